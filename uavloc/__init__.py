@@ -1,0 +1,40 @@
+"""Tell where a drone was from its camera alone."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from uavloc.version import __version__
+
+if TYPE_CHECKING:
+    from uavloc.errors import InputError as InputError
+    from uavloc.filters import filter_matches as filter_matches
+    from uavloc.geometry.camera import Camera as Camera
+    from uavloc.geometry.matches import Matches as Matches
+    from uavloc.locate.fix import Fix as Fix
+    from uavloc.locate.localizer import Localizer as Localizer
+    from uavloc.maps.store import Map as Map
+    from uavloc.settings import Settings as Settings
+    from uavloc.track.flight import locate_flight as locate_flight
+    from uavloc.track.result import Track as Track
+
+# Imported on first use, so that `uavloc --help` does not wait for OpenCV, GDAL and numba.
+_HOMES = {
+    "Camera": "geometry.camera",
+    "Fix": "locate.fix",
+    "InputError": "errors",
+    "Localizer": "locate.localizer",
+    "Map": "maps.store",
+    "Matches": "geometry.matches",
+    "Settings": "settings",
+    "Track": "track.result",
+    "filter_matches": "filters",
+    "locate_flight": "track.flight",
+}
+__all__ = ["__version__"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'uavloc' has no attribute {name!r}")
+    return getattr(import_module(f"uavloc.{_HOMES[name]}"), name)

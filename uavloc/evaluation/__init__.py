@@ -1,0 +1,1 @@
+"""Datasets, metrics, the simulator and plots."""

@@ -1,0 +1,1 @@
+"""Keypoints, descriptors, putative matches and the orientation field."""

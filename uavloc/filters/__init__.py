@@ -1,0 +1,1 @@
+"""Mismatch filters. They know nothing of maps or files."""

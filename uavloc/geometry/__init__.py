@@ -1,0 +1,1 @@
+"""Matches, homographies, cameras and geodesy: arrays in, arrays out."""

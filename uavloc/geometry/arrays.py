@@ -1,0 +1,14 @@
+"""Names for the kinds of array that pass between modules."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Image = NDArray[Any]
+"""Rows x columns (grey) or rows x columns x 3 (RGB); 8-bit unless stated."""
+Size = tuple[int, int]
+"""Width and height in pixels."""

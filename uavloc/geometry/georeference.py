@@ -1,0 +1,58 @@
+"""Between a raster's pixels and WGS 84."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pyproj import Geod, Transformer
+
+from uavloc.geometry.arrays import Floats
+from uavloc.geometry.homography import transform, translation
+
+WGS84 = Geod(ellps="WGS84")
+
+
+@dataclass(frozen=True)
+class Georeference:
+    """Where a raster lies.
+
+    `crs` is anything that PROJ reads. `affine` is rasterio's (a, b, c, d, e, f), which counts
+    from the outer corner; the methods count from the first pixel's centre, as homographies do.
+    """
+
+    crs: str
+    affine: tuple[float, ...]
+
+    @property
+    def crs_from_pixels(self) -> Floats:
+        return np.reshape([*self.affine[:6], 0, 0, 1], (3, 3)) @ translation(0.5, 0.5)
+
+    def to_lat_lon(self, pixels: ArrayLike) -> Floats:
+        """(..., 2) of x, y to (..., 2) of latitude, longitude."""
+        xy = transform(self.crs_from_pixels, pixels)
+        lon, lat = _transformer(self.crs, "EPSG:4326").transform(xy[..., 0], xy[..., 1])
+        return np.stack([lat, lon], axis=-1)
+
+    def to_pixels(self, lat_lon: ArrayLike) -> Floats:
+        """(..., 2) of latitude, longitude to (..., 2) of x, y."""
+        points = np.asarray(lat_lon, float)
+        x, y = _transformer("EPSG:4326", self.crs).transform(points[..., 1], points[..., 0])
+        return transform(np.linalg.inv(self.crs_from_pixels), np.stack([x, y], axis=-1))
+
+
+def distance_m(a: ArrayLike, b: ArrayLike) -> Floats:
+    """Ground distance between points given as (..., 2) of latitude, longitude."""
+    return bearing_and_distance(a, b)[1]
+
+
+def bearing_and_distance(a: ArrayLike, b: ArrayLike) -> tuple[Floats, Floats]:
+    """Degrees clockwise from true north, and metres, from each `a` to each `b`."""
+    start, end = np.broadcast_arrays(np.asarray(a, float), np.asarray(b, float))
+    bearing, _, metres = WGS84.inv(start[..., 1], start[..., 0], end[..., 1], end[..., 0])
+    return np.asarray(bearing) % 360, np.asarray(metres)
+
+
+@lru_cache(maxsize=32)
+def _transformer(source: str, target: str) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)

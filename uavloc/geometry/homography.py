@@ -1,0 +1,77 @@
+"""Plane-to-plane maps as 3 x 3 matrices. Pixel centres are whole numbers."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uavloc.geometry.arrays import Floats, Size
+
+
+def transform(homography: Floats, points: ArrayLike) -> Floats:
+    """Map points of shape (..., 2)."""
+    mapped = np.asarray(points, float) @ homography[:, :2].T + homography[:, 2]
+    result: Floats = mapped[..., :2] / mapped[..., 2:]
+    return result
+
+
+def translation(x: float, y: float) -> Floats:
+    return np.array([[1.0, 0, x], [0, 1, y], [0, 0, 1]])
+
+
+def similarity(scale: float, angle_rad: float, source: ArrayLike, target: ArrayLike) -> Floats:
+    """Scale and turn (x towards y) about `source`, and put that point on `target`."""
+    cos, sin = scale * np.cos(angle_rad), scale * np.sin(angle_rad)
+    matrix = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+    matrix[:2, 2] = np.asarray(target) - matrix[:2, :2] @ np.asarray(source)
+    return matrix
+
+
+def scaling(x: float, y: float | None = None) -> Floats:
+    """Pixels of an image to those of its copy enlarged by these factors."""
+    y = x if y is None else y
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def resizing(source: Size, target: Size) -> Floats:
+    """Pixels of an image of one size to those of its copy of another."""
+    return scaling(target[0] / source[0], target[1] / source[1])
+
+
+def centre(size: Size) -> Floats:
+    return (np.array(size, float) - 1) / 2
+
+
+def corners(size: Size) -> Floats:
+    """An image's outer corners, clockwise from the top left."""
+    return np.array([[0, 0], [size[0], 0], size, [0, size[1]]], float) - 0.5
+
+
+def jacobian(homography: Floats, point: ArrayLike) -> Floats:
+    """The 2 x 2 linear map that the homography amounts to around a point."""
+    depth = homography[2, :2] @ np.asarray(point) + homography[2, 2]
+    mapped = transform(homography, point)
+    result: Floats = (homography[:2, :2] - np.outer(mapped, homography[2, :2])) / depth
+    return result
+
+
+def scale_at(homography: Floats, point: ArrayLike) -> float:
+    """Target pixels per source pixel around a point."""
+    (a, b), (c, d) = jacobian(homography, point)
+    return float(np.sqrt(abs(a * d - b * c)))
+
+
+def angle_at(homography: Floats, point: ArrayLike) -> float:
+    """The turn in radians, x towards y, around a point."""
+    (a, b), (c, d) = jacobian(homography, point)
+    return float(np.arctan2(c - b, a + d))
+
+
+def through(source: Floats, target: Floats) -> Floats:
+    """The least-squares homography through four or more point pairs in general position."""
+    # OpenCV fits in single precision, which map coordinates would exhaust.
+    from_mean, to_mean = source.mean(axis=0), target.mean(axis=0)
+    fitted, _ = cv2.findHomography(source - from_mean, target - to_mean)
+    if fitted is None:
+        raise np.linalg.LinAlgError("the points do not determine a homography")
+    result: Floats = translation(*to_mean) @ fitted @ translation(*-from_mean)
+    return result

@@ -1,0 +1,1 @@
+"""One image against the map: proposers, verification and pose."""

@@ -1,0 +1,1 @@
+"""Imagery sources, the tiled store, the descriptor index and terrain."""

@@ -1,0 +1,7 @@
+"""The mismatch filter and its parameters."""
+
+from uavloc.settings.base import Section
+
+
+class FilterSettings(Section):
+    """The mismatch filter and its parameters."""

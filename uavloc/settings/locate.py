@@ -1,0 +1,44 @@
+"""How frames are searched for, verified and tracked."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from uavloc.settings.base import Section
+
+Proposer = Literal["filtered", "single-match", "learned", "sweep"]
+Latitude = Annotated[float, Field(ge=-90, le=90)]
+Longitude = Annotated[float, Field(ge=-180, le=180)]
+
+
+class MatchingSettings(Section):
+    """Which nearest neighbours become putative matches."""
+
+    ratio: float = Field(0.9, gt=0, le=1, description="nearest / second nearest distance, at most")
+    two_way: bool = Field(False, description="keep only mutual nearest neighbours")
+
+
+class SearchSettings(Section):
+    """The search of the map for one frame."""
+
+    proposers: tuple[Proposer, ...] = Field(
+        ("filtered", "single-match", "learned", "sweep"), min_length=1
+    )
+    learned: bool = Field(True, description="use learned features when the extra is installed")
+    verify: bool = Field(True, description="check each proposal densely against the map")
+    effort: float = Field(1.0, gt=0, le=100, description="multiplies the budget of a search")
+    near: tuple[Latitude, Longitude] | None = Field(None, description="the flight is around here")
+    radius_m: float | None = Field(None, gt=0, description="and no further from it than this")
+
+    @model_validator(mode="after")
+    def _near_is_a_circle(self) -> Self:
+        if (self.near is None) != (self.radius_m is None):
+            raise ValueError("--near and --radius go together: give both or neither")
+        return self
+
+
+class TrackSettings(Section):
+    """The loop over a flight."""
+
+    independent: bool = Field(False, description="frames are unrelated: no tracking")
+    max_error_m: float = Field(25.0, gt=0, description="a tracked frame less sure is lost")

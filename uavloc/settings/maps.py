@@ -1,0 +1,7 @@
+"""How imagery is read and built into a map."""
+
+from uavloc.settings.base import Section
+
+
+class MapSettings(Section):
+    """How imagery is read and built into a map."""

@@ -1,0 +1,1 @@
+"""The loop over a flight: image motion, keyframes, smoothing and the GNSS audit."""
