@@ -22,3 +22,19 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("UAVLOC_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def landscape(tmp_path_factory):
+    """A generated colour GeoTIFF, 768 m on a side."""
+    from uavloc.evaluation.landscape import write_landscape
+
+    return write_landscape(tmp_path_factory.mktemp("landscape") / "landscape.tif")
+
+
+@pytest.fixture(scope="session")
+def site(landscape, private_cache):
+    """The landscape, built."""
+    from uavloc import Map
+
+    return Map.open(landscape)
