@@ -1,0 +1,136 @@
+"""The run's three tables, which between them hold every field of every `Fix`."""
+
+import csv
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from functools import lru_cache
+from itertools import repeat
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from uavloc.errors import InputError
+from uavloc.flights.recorded import Recorded
+from uavloc.geometry.arrays import Size
+from uavloc.geometry.camera import Camera
+from uavloc.geometry.georeference import Georeference
+from uavloc.locate.fix import Fix, Status
+from uavloc.outputs.csvfile import as_text, from_text, read_csv, write_csv
+
+TRACK_FILE = "track.csv"
+HOMOGRAPHY_FILE = "homographies.csv"
+RECORDED_FILE = "recorded.csv"
+
+_DEGREES = ".8f"  # a millimetre on the ground
+_TEXT = "s"
+# Each column of track.csv, in order, with its format.
+TRACK_COLUMNS = {
+    "frame": _TEXT,
+    "time_s": ".6f",
+    "status": _TEXT,
+    "reason": _TEXT,
+    "center_lat": _DEGREES,
+    "center_lon": _DEGREES,
+    "error_m": ".3f",
+    "camera_lat": _DEGREES,
+    "camera_lon": _DEGREES,
+    "height_m": ".2f",
+    "pitch_deg": ".2f",
+    "roll_deg": ".2f",
+    "heading_deg": ".2f",
+    "method": _TEXT,
+    "inliers": ".0f",
+    "score": ".3f",
+}
+_EXTRA = {"camera_error_m": ".3f", "altitude_m": ".2f"}
+_MATRIX = [f"h{row}{column}" for row in range(3) for column in range(3)]
+_LENS = ["fx", "fy", "cx", "cy", "distortion"]
+_RECORDED = [field.name for field in fields(Recorded)]
+
+
+def write_rows(folder: Path, fixes: Sequence[Fix]) -> list[str]:
+    """Write the tables, and return their names. Nothing recorded means no recorded.csv."""
+    write_csv(folder / TRACK_FILE, list(TRACK_COLUMNS), (_cells(f, TRACK_COLUMNS) for f in fixes))
+    header = ["frame", "width", "height", *_MATRIX, *_LENS, *_EXTRA]
+    write_csv(folder / HOMOGRAPHY_FILE, header, map(_placement_cells, fixes))
+    nothing = Recorded()
+    if all(fix.recorded == nothing for fix in fixes):
+        return [TRACK_FILE, HOMOGRAPHY_FILE]
+    rows = ([as_text(f.frame), *(getattr(f.recorded, name) for name in _RECORDED)] for f in fixes)
+    write_csv(folder / RECORDED_FILE, ["frame", *_RECORDED], rows)
+    return [TRACK_FILE, HOMOGRAPHY_FILE, RECORDED_FILE]
+
+
+def read_rows(folder: Path, georeference: Georeference, *, count: int, recorded: bool) -> list[Fix]:
+    """The `count` fixes that `write_rows` wrote, to the precision of its cells."""
+    notes = read_csv(folder / RECORDED_FILE) if recorded else repeat({}, count)
+    tables = read_csv(folder / TRACK_FILE), read_csv(folder / HOMOGRAPHY_FILE), notes
+    try:
+        return [_fix(*rows, georeference) for rows in zip(*tables, strict=True)]
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}: copy the whole run") from error
+    except (ValueError, KeyError, TypeError, csv.Error) as error:
+        raise InputError(
+            f"{folder}: the run's tables were edited or cut short ({error}): "
+            "restore them, or run `uavloc locate` again"
+        ) from error
+
+
+def _cells(fix: Fix, columns: dict[str, str]) -> list[str]:
+    cells = []
+    for name, style in columns.items():
+        value = getattr(fix, name)
+        if value is None:
+            cells.append("")
+        else:
+            cells.append(as_text(value) if style == _TEXT else format(value, style))
+    return cells
+
+
+def _placement_cells(fix: Fix) -> list[object]:
+    matrix = [None] * 9 if fix.homography is None else fix.homography.ravel().tolist()
+    size = fix.size or (None, None)
+    return [as_text(fix.frame), *size, *matrix, *_lens_cells(fix.camera), *_cells(fix, _EXTRA)]
+
+
+def _lens_cells(camera: Camera | None) -> list[object]:
+    if camera is None:
+        return [None] * len(_LENS)
+    return [camera.fx, camera.fy, camera.cx, camera.cy, " ".join(map(str, camera.distortion))]
+
+
+def _fix(
+    track: dict[str, str], place: dict[str, str], noted: dict[str, str], where: Georeference
+) -> Fix:
+    if not track["frame"] == place["frame"] == noted.get("frame", track["frame"]):
+        raise ValueError(f"they disagree at frame {track['frame']!r}")
+    if track["status"] not in get_args(Status):
+        raise ValueError(f"unknown status {track['status']!r}")
+    values: dict[str, Any] = {name: parse(track[name]) for name, parse in _PARSERS.items()}
+    values |= {name: _number(place[name]) for name in _EXTRA}
+    if place["width"]:
+        values["size"] = size = int(place["width"]), int(place["height"])
+        if place["fx"]:
+            values["camera"] = _camera(size, *(place[name] for name in _LENS))
+    if place["h00"]:
+        values["homography"] = np.array([float(place[name]) for name in _MATRIX]).reshape(3, 3)
+        values["georeference"] = where
+    if noted:
+        values["recorded"] = Recorded(*(_number(noted[name]) for name in _RECORDED))
+    return Fix(**values)
+
+
+@lru_cache(maxsize=64)
+def _camera(size: Size, fx: str, fy: str, cx: str, cy: str, distortion: str) -> Camera:
+    lens = tuple(map(float, distortion.split()))
+    return Camera(size, float(fx), float(fy), float(cx), float(cy), lens)
+
+
+def _number(cell: str) -> float | None:
+    return None if cell == "" else float(cell)
+
+
+_PARSERS: dict[str, Callable[[str], object]] = {
+    name: from_text if style == _TEXT else _number for name, style in TRACK_COLUMNS.items()
+} | {"inliers": lambda cell: None if cell == "" else int(cell)}
