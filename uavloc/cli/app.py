@@ -1,0 +1,74 @@
+"""The `uavloc` command: its subcommands, and how failures become exit statuses."""
+
+import gc
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from uavloc.cli.console import note, say
+from uavloc.errors import InputError
+from uavloc.jobs.failure import explain
+from uavloc.version import __version__
+
+app = typer.Typer(
+    name="uavloc",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"uavloc {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Tell where a drone was from its camera alone."""
+
+
+class _ToStderr(logging.Handler):
+    """Finds stderr anew for each message, since a progress bar stands in for it while it shows."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        note(self.format(record))
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command line in this process, and return its exit status."""
+    logger, handler = logging.getLogger("uavloc"), _ToStderr()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        app(arguments, prog_name="uavloc")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except (InputError, OSError) as error:
+        status, message = explain(error)
+        note(f"error: {message}")
+        return status
+    finally:
+        logger.removeHandler(handler)
+    return 0
+
+
+def main() -> None:
+    """The program's entry point."""
+    # The matrices here are small, and OpenBLAS's idle threads spin on cores that ours need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = run()
+    gc.freeze()  # spares the interpreter a last walk over every object of numba and torch
+    sys.exit(status)

@@ -1,0 +1,114 @@
+"""Options that several commands share, and the settings that they add up to.
+
+An option's flag is fixed here, whatever a command calls its parameter. Those that stand for a
+setting default to None, which leaves the value from `--config` alone.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from uavloc.errors import InputError
+
+if TYPE_CHECKING:
+    from uavloc.settings import Settings
+
+_FLIGHT, _MAP, _SEARCH, _SETTINGS = "Flight", "Raw imagery", "Search", "Settings"
+
+
+def _option(flag: str, metavar: str | None, text: str, panel: str | None = None) -> Any:
+    return typer.Option(
+        *flag.split(), metavar=metavar, help=text, rich_help_panel=panel, show_default=False
+    )
+
+
+Output = Annotated[Path, _option("--output -o", "PATH", "Where to write the result.")]
+Overwrite = Annotated[bool, _option("--overwrite", None, "Replace an earlier result.")]
+Resume = Annotated[bool, _option("--resume", None, "Continue work that was interrupted.")]
+Json = Annotated[bool, _option("--json", None, "Print a machine-readable summary on stdout.")]
+Scheduler = Annotated[
+    str | None,
+    _option("--scheduler", "ADDRESS", "Work on this dask.distributed cluster (`cluster` extra)."),
+]
+
+Config = Annotated[
+    str | None,
+    _option("--config", "PRESET|FILE", "default, fast, thorough, paper, or YAML.", _SETTINGS),
+]
+Set = Annotated[
+    list[str] | None,
+    _option("--set", "KEY=VALUE", "One setting, as in search.effort=2. Repeatable.", _SETTINGS),
+]
+Workers = Annotated[
+    int | None, _option("--workers", "N", "Cores to use; all by default.", _SETTINGS)
+]
+
+Crs = Annotated[
+    str | None, _option("--crs", "CRS", "Coordinate system of imagery that names none.", _MAP)
+]
+Bounds = Annotated[
+    str | None, _option("--bounds", "W,S,E,N", "Edges of an image without a georeference.", _MAP)
+]
+Gsd = Annotated[float | None, _option("--gsd", "M", "Metres a pixel of the built map.", _MAP)]
+Dem = Annotated[Path | None, _option("--dem", "FILE", "Terrain heights, as a raster.", _MAP)]
+
+Telemetry = Annotated[
+    Path | None, _option("--telemetry", "FILE", "A CSV, SRT, GPX or autopilot log.", _FLIGHT)
+]
+TimeOffset = Annotated[
+    float | None,
+    _option("--time-offset", "S", "Seconds between the frames' clock and the log's.", _FLIGHT),
+]
+Pitch = Annotated[
+    float | None, _option("--pitch", "DEG", "The camera's pitch; -90 is straight down.", _FLIGHT)
+]
+Focal35 = Annotated[
+    float | None, _option("--focal35", "MM", "Focal length, 35 mm equivalent.", _FLIGHT)
+]
+Calibration = Annotated[
+    Path | None, _option("--calibration", "FILE", "OpenCV's or ROS's camera YAML.", _FLIGHT)
+]
+Height = Annotated[
+    float | None, _option("--height", "M", "Rough height above the ground: a hint.", _FLIGHT)
+]
+IgnoreGnss = Annotated[
+    bool | None, _option("--ignore-gnss", None, "Take no hint from recorded positions.", _FLIGHT)
+]
+Start = Annotated[float | None, _option("--start", "S", "Begin this far into a video.", _FLIGHT)]
+End = Annotated[float | None, _option("--end", "S", "Stop this far into a video.", _FLIGHT)]
+Fps = Annotated[float | None, _option("--fps", "N", "Frames to take each second.", _FLIGHT)]
+
+Independent = Annotated[
+    bool | None, _option("--independent", None, "Frames are unrelated: no tracking.", _SEARCH)
+]
+Near = Annotated[
+    str | None, _option("--near", "LAT,LON", "The flight is within --radius of here.", _SEARCH)
+]
+Radius = Annotated[float | None, _option("--radius", "M", "Goes with --near.", _SEARCH)]
+Filter = Annotated[
+    str | None, _option("--filter", "NAME", "The mismatch filter; iplv by default.", _SEARCH)
+]
+Learned = Annotated[
+    bool | None,
+    _option("--learned/--no-learned", None, "Use learned features, if installed.", _SEARCH),
+]
+
+
+def settings_from(
+    config: str | None = None, assignments: list[str] | None = None, **options: object
+) -> "Settings":
+    """`--config`, then each `--set`, then the options named in `uavloc.settings.options.KEYS`."""
+    from uavloc.settings.load import load_settings
+    from uavloc.settings.options import as_overrides
+
+    return load_settings(config, dict(map(_assignment, assignments or [])) | as_overrides(options))
+
+
+def _assignment(text: str) -> tuple[str, object]:
+    from uavloc.yamlfile import parse_yaml
+
+    key, _, value = (part.strip() for part in text.partition("="))
+    if not (key and value):
+        raise InputError(f"--set is {text!r}: write KEY=VALUE, as in search.effort=2")
+    return key, parse_yaml(value, f"--set {key}")
