@@ -1,0 +1,53 @@
+"""A generated orthophoto, and hills to put under any map: test ground that needs no download."""
+
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import rasterio.warp
+from rasterio.transform import from_origin
+
+from uavloc.evaluation.scenery import fractal_noise, paint_landscape
+from uavloc.files import replacing
+from uavloc.geometry.arrays import Image
+from uavloc.geometry.georeference import distance_m
+
+# In the open Atlantic (UTM zone 27 N), so that nobody takes it for a real place.
+_CRS = "EPSG:32627"
+_ORIGIN_M = (420_000, 4_990_000)
+_HILL_WIDTH_M = 300
+_DEM_SIDE_PX = 256
+
+
+def write_landscape(
+    path: str | Path, size_px: int = 1536, gsd_m: float = 0.5, seed: int = 0
+) -> Path:
+    """Write a square colour GeoTIFF of fields, roads, villages, woods and ponds."""
+    image = paint_landscape(size_px, gsd_m, np.random.default_rng(seed))
+    return _write(Path(path), image.transpose(2, 0, 1), _CRS, from_origin(*_ORIGIN_M, gsd_m, gsd_m))
+
+
+def write_hills(path: str | Path, under: str | Path, relief_m: float = 40.0, seed: int = 0) -> Path:
+    """Write a DEM of rolling hills, from 100 m to `relief_m` more, that covers the raster `under`."""
+    with rasterio.open(under) as raster:
+        crs, affine, width, height = raster.crs, raster.transform, raster.width, raster.height
+        west, south, east, north = rasterio.warp.transform_bounds(crs, "EPSG:4326", *raster.bounds)
+    side_m = float(distance_m((south, west), (north, east))) / np.sqrt(2)
+    width_px = float(np.clip(_HILL_WIDTH_M / side_m, 0.02, 1)) * _DEM_SIDE_PX
+    hills = fractal_noise(_DEM_SIDE_PX, width_px, np.random.default_rng(seed), 3, falloff=0.3)
+    hills = 100 + relief_m * (hills - hills.min()) / np.ptp(hills)
+    cell = rasterio.Affine.scale(width / _DEM_SIDE_PX, height / _DEM_SIDE_PX)
+    return _write(Path(path), hills[None], crs, affine * cell)
+
+
+def _write(path: Path, bands: Image, crs: object, affine: object) -> Path:
+    count, height, width = bands.shape
+    profile = {"width": width, "height": height, "count": count, "dtype": bands.dtype}
+    with (
+        replacing(path) as scratch,
+        rasterio.open(
+            scratch, "w", "GTiff", crs=crs, transform=affine, tiled=True, **profile
+        ) as out,
+    ):
+        out.write(bands)
+    return path
