@@ -1,0 +1,95 @@
+"""The parts of a build that run side by side. Each leaves one file in the journal, whole or not
+at all, and a part whose file is there is not done again."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from operator import methodcaller
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uavloc.files import replacing
+from uavloc.geometry.arrays import Size
+from uavloc.maps.grid import Grid
+from uavloc.maps.imagery import BLOCKS, IMAGERY, Block, Imagery, encoded
+from uavloc.maps.keypoints import Tile, tile_features
+from uavloc.maps.render import render
+from uavloc.maps.sheets import Sheet
+from uavloc.maps.windows import Window
+from uavloc.progress import Progress
+
+RunTiles = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+"""Like `map`. The function and the items can be pickled, and they use shared storage."""
+_MOST_DEFAULT_THREADS = 6  # each takes about 200 MB, and a build is to fit in 2 GB
+
+
+@dataclass(frozen=True)
+class DrawImagery:
+    path: Path
+    sheets: Sequence[Sheet]
+    grid: Grid
+    window: Window
+    colour: bool
+
+    def run(self) -> None:
+        patch = render(self.sheets, self.grid, self.window, colour=self.colour)
+        parts = [part for block in encoded(patch) for part in block]
+        arrays = {
+            "data": np.frombuffer(b"".join(parts), np.uint8),
+            "ends": np.cumsum([len(part) for part in parts]),
+            "valid_px": np.array(np.count_nonzero(patch[1])),
+        }
+        _save(self.path, arrays)
+
+    def valid_px(self) -> int:
+        with np.load(self.path) as saved:
+            return int(saved["valid_px"])
+
+    def blocks(self) -> Iterator[Block]:
+        with np.load(self.path) as saved:
+            parts = [part.tobytes() for part in np.split(saved["data"], saved["ends"][:-1])]
+        return zip(parts[::2], parts[1::2], strict=True)
+
+
+@dataclass(frozen=True)
+class FindFeatures:
+    path: Path
+    size: Size
+    tile: Tile
+    per_mpx: int
+
+    def run(self) -> None:
+        journal = self.path.parent
+        imagery = Imagery(journal / IMAGERY, np.load(journal / BLOCKS, "r"), self.size, cached=0)
+        _save(self.path, tile_features(imagery, self.tile, self.per_mpx))
+
+
+def _save(path: Path, arrays: dict[str, NDArray[Any]]) -> None:
+    with replacing(path) as temporary:
+        np.savez(temporary, allow_pickle=False, **arrays)
+
+
+def run_missing(
+    tasks: Sequence[DrawImagery | FindFeatures], run_tiles: RunTiles, stage: str, progress: Progress
+) -> None:
+    missing = [task for task in tasks if not task.path.exists()]
+    done = len(tasks) - len(missing)
+    progress(stage, done, len(tasks))
+    for _ in run_tiles(methodcaller("run"), missing):
+        done += 1
+        progress(stage, done, len(tasks))
+
+
+def on_threads(workers: int | None) -> RunTiles:
+    def run(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+        pool = ThreadPoolExecutor(workers or min(os.cpu_count() or 1, _MOST_DEFAULT_THREADS))
+        try:
+            yield from pool.map(function, items)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    return run
