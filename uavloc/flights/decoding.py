@@ -1,0 +1,122 @@
+"""Decoding chosen frames of a video, and no more of the others than they depend on."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, dropwhile
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.stream import VideoStream
+
+from uavloc.flights.pixels import shrink
+from uavloc.flights.timeline import Timeline, open_video, packets
+from uavloc.geometry.arrays import Image, Size
+
+# Formats whose first plane is the luma, with its bits in the low end of each sample.
+_LUMA_BITS = {"nv12": 8, "nv21": 8, "gray": 8} | {
+    f"yuv{layout}p{suffix}": bits
+    for layout in ("420", "422", "444", "j420", "j422", "j444")
+    for suffix, bits in (("", 8), ("10le", 10), ("12le", 12))
+}
+_BLACK, _WHITE = 16, 235  # of 8-bit luma in limited range: ITU-R BT.601 and BT.709
+# A decoder holds back up to 16 frames, and each thread one more: a shorter jump saves nothing.
+_WORTH_SEEKING_FRAMES = 24
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class VideoPicture:
+    """A decoded frame, still in the codec's own pixel format."""
+
+    decoded: av.VideoFrame
+
+    def render(self, size: Size, colour: bool) -> Image:
+        frame = self.decoded
+        name = frame.format.name
+        if colour or name not in _LUMA_BITS or frame.width < size[0] or frame.height < size[1]:
+            return self._converted(size, colour)
+        bits, plane = _LUMA_BITS[name], frame.planes[0]
+        kind = np.dtype(np.uint8 if bits == 8 else "<u2")
+        strides = plane.line_size, kind.itemsize
+        luma: Image = np.ndarray((plane.height, plane.width), kind, memoryview(plane), 0, strides)
+        small = shrink(luma, size)
+        full = frame.color_range == ColorRange.JPEG or name.startswith(("yuvj", "gray"))
+        gain = 255 / (2**bits - 1) if full else 255 / (_WHITE - _BLACK) / 2 ** (bits - 8)
+        offset = 0 if full else -_BLACK * 255 / (_WHITE - _BLACK)
+        return cv2.addWeighted(small, gain, small, 0, offset, dtype=cv2.CV_8U)
+
+    def _converted(self, size: Size, colour: bool) -> Image:
+        # The frame's own reformatter is not safe to share between threads.
+        converted = VideoReformatter().reformat(
+            self.decoded, *size, "rgb24", interpolation="AREA", dst_color_range=ColorRange.JPEG
+        )
+        rgb = converted.to_ndarray()
+        return rgb.copy() if colour else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+
+
+def decode(
+    path: Path, timeline: Timeline, indices: Sequence[int]
+) -> Iterator[av.VideoFrame | None]:
+    """One result for each of these ascending indices: None for a frame that does not decode."""
+    with open_video(path) as (container, stream):
+        stream.thread_type = "AUTO"
+        decoded = _numbered(stream, packets(container, stream), timeline)
+        at: float = -1
+        frame = None
+        for index in indices:
+            if index - at > _WORTH_SEEKING_FRAMES:
+                key = int(np.searchsorted(timeline.keys, index, "right")) - 1
+                if key > 0 and timeline.keys[key] - at > _WORTH_SEEKING_FRAMES:
+                    decoded = _numbered(stream, _seek(container, stream, timeline, key), timeline)
+            while at < index:
+                at, frame = next(decoded, (np.inf, None))
+            yield frame if at == index else None
+
+
+def _seek(
+    container: InputContainer, stream: VideoStream, timeline: Timeline, key: int
+) -> Iterator["av.Packet[Any]"]:
+    """The packets from this key frame on."""
+    assert timeline.stamps is not None
+    wanted = timeline.stamps[timeline.keys[key]]
+    # Containers without an index land only near the time asked for, and some past it.
+    for earlier in (key, key - 1, 0):
+        container.seek(int(timeline.key_stamps[earlier]), stream=stream)
+        rest = dropwhile(
+            lambda packet: not packet.is_keyframe or (packet.pts or 0) < wanted,
+            packets(container, stream),
+        )
+        if (first := next(rest, None)) is not None and first.pts == wanted:
+            return chain([first], rest)
+    return iter(())
+
+
+def first_frame(path: Path) -> av.VideoFrame | None:
+    with open_video(path) as (container, stream):
+        return next(_decoded(stream, packets(container, stream)), None)
+
+
+def _decoded(stream: VideoStream, source: Iterator["av.Packet[Any]"]) -> Iterator[av.VideoFrame]:
+    """A damaged packet costs its frame, not the rest."""
+    for packet in chain(source, [None]):
+        with suppress(av.FFmpegError):
+            yield from stream.codec_context.decode(packet)
+
+
+def _numbered(
+    stream: VideoStream, source: Iterator["av.Packet[Any]"], timeline: Timeline
+) -> Iterator[tuple[float, av.VideoFrame | None]]:
+    """Decoded frames with their indices."""
+    stamps = timeline.stamps
+    for count, frame in enumerate(_decoded(stream, source)):
+        if stamps is None:
+            yield count, frame
+        elif frame.pts is not None:
+            index = int(stamps.searchsorted(frame.pts))
+            if index < len(stamps) and stamps[index] == frame.pts:
+                yield index, frame

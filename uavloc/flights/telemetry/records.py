@@ -1,0 +1,35 @@
+"""What every telemetry reader returns."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from uavloc.flights.readings import Readings, resolve
+from uavloc.geometry.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Telemetry:
+    """Records keyed by time, by frame name, or by both.
+
+    `times_s` is on the file's own axis, NaN where a record has no time. `clock_s` is the time
+    since 1970 at which that axis is zero, and `video_start_s` where on it the first recording
+    began, if the file tells. `readings` has the values as written, in metres and degrees.
+    """
+
+    path: Path
+    format: str
+    times_s: Floats
+    readings: Readings
+    frames: list[str] | None = None
+    clock_s: float | None = None
+    video_start_s: float | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.times_s)
+
+    @cached_property
+    def rows(self) -> Floats:
+        """A row for each record, with a column for each field of `Recorded`."""
+        return resolve(self.readings, len(self))

@@ -1,0 +1,113 @@
+"""A video's frames and their times, from its packets alone, without decoding."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from uavloc.errors import InputError
+from uavloc.geometry.arrays import Floats, Indices
+
+# Playlists and scripts (HLS, concat) would make FFmpeg open other files, or the network.
+_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,mxf,ogg,nut,ivf,h264,hevc,m4v,yuv4mpegpipe"
+_ASSUMED_FPS = 25  # FFmpeg's own, for a bare stream that states no rate
+_TRUNCATED_BY_S = 1.0  # a container's duration may be its sound's, which runs a little longer
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Frames in the order shown.
+
+    `stamps` has their presentation timestamps, or is None if these cannot tell frames apart, and
+    then the video is only read from its start. `keys` has the indices of the frames that decoding
+    can begin at, and `key_stamps` their decoding timestamps. `created` is the container's
+    creation time, if it gives one.
+    """
+
+    times_s: Floats
+    stamps: Indices | None
+    keys: Indices
+    key_stamps: Indices
+    created: str
+    truncated: bool
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    try:
+        container = av.open(
+            f"file:{path}",
+            container_options={"format_whitelist": _CONTAINERS},
+            metadata_errors="replace",
+        )
+    except (av.FFmpegError, OSError) as error:
+        remedy = "give an MP4, MOV, MKV, AVI or TS video, or JPEG, PNG or TIFF photos"
+        if path.suffix.lower() in (".mp4", ".mov"):
+            remedy = "a recording that was cut off lacks its index, so copy it again or repair it"
+        cause = error.strerror if isinstance(error, OSError) else "not a video, or damaged"
+        raise InputError(f"{path} cannot be read ({cause}): {remedy}") from error
+    with container:
+        streams = [
+            stream
+            for stream in container.streams.video
+            if stream.codec_context is not None
+            and not stream.disposition & Disposition.attached_pic
+        ]
+        if not streams:
+            raise InputError(f"{path} holds no video that can be decoded: convert it to H.264")
+        yield container, max(streams, key=lambda stream: stream.width * stream.height)
+
+
+def packets(container: InputContainer, stream: VideoStream) -> Iterator["av.Packet[Any]"]:
+    """The stream's packets from here to its end, or to the break in a damaged file."""
+    try:
+        yield from (packet for packet in container.demux(stream) if packet.size)
+    except av.FFmpegError:
+        return
+
+
+def read_timeline(container: InputContainer, stream: VideoStream) -> Timeline:
+    stamps: list[int | None] = []
+    keys: list[tuple[int | None, int | None]] = []
+    seen, cut = 0, False
+    for packet in packets(container, stream):
+        seen, cut = seen + 1, packet.is_corrupt
+        if packet.is_keyframe:
+            keys.append((packet.pts, packet.pts if packet.dts is None else packet.dts))
+        # An edit list hides frames, and a stream joined midway shows none before a key.
+        if not packet.is_discard and keys:
+            stamps.append(packet.pts)
+    if cut and stamps:
+        stamps.pop()
+    unit_s = float(stream.time_base or 0)
+    shown = np.unique([stamp for stamp in stamps if stamp is not None]).astype(np.int64)
+    # AVI stamps packets in the order stored, which B-frames make differ from the order shown.
+    reordered = container.format.name == "avi" and stream.codec_context.has_b_frames
+    timed = bool(stamps) and len(shown) == len(stamps) and unit_s > 0 and not reordered
+    if timed:
+        times_s = (shown - shown[0]) * unit_s
+        starts = np.array(sorted(keys), np.int64)
+    else:
+        times_s = np.arange(len(stamps)) / float(stream.guessed_rate or _ASSUMED_FPS)
+        starts = np.zeros((1, 2), np.int64)
+    if stream.frames and container.format.name != "avi":  # AVI counts dropped frames too
+        cut |= seen < stream.frames
+    elif stamps:
+        stated_s = stream.frames * unit_s or (container.duration or 0) / av.time_base
+        last_s = (shown[-1] * unit_s if timed else 0) + np.diff(times_s).max(initial=0)
+        cut |= bool(stated_s - max(last_s, times_s[-1]) > _TRUNCATED_BY_S)
+    return Timeline(
+        times_s.round(6),
+        shown if timed else None,
+        np.searchsorted(shown, starts[:, 0]) if timed else starts[:, 0],
+        starts[:, 1],
+        container.metadata.get("creation_time", ""),
+        cut,
+    )

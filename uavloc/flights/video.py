@@ -1,0 +1,96 @@
+"""A flight as a video, with the subtitle file that DJI writes beside it."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from uavloc.errors import InputError
+from uavloc.flights.base import Flight
+from uavloc.flights.decoding import VideoPicture, decode, first_frame
+from uavloc.flights.frame import Frame
+from uavloc.flights.pixels import check_size, upright_size
+from uavloc.flights.telemetry import read_telemetry
+from uavloc.flights.telemetry.join import join_video
+from uavloc.flights.timeline import open_video, read_timeline
+from uavloc.geometry.arrays import Floats
+from uavloc.settings.flight import FlightSettings
+
+# FFmpeg gives the turn that shows a frame upright, anticlockwise; these are EXIF's numbers for it.
+_ORIENTATIONS = {0: 1, 1: 8, 2: 3, 3: 6}
+
+
+class VideoFlight(Flight):
+    """Frames named by their index in the whole video, at the container's times."""
+
+    is_video = True
+
+    def __init__(self, path: Path, settings: FlightSettings) -> None:
+        super().__init__(path, settings)
+        self.files.insert(0, path)
+        with open_video(path) as (container, stream):
+            check_size((stream.width, stream.height), path)
+            self._timeline = read_timeline(container, stream)
+        times_s = self._timeline.times_s
+        first = first_frame(path)  # only a decoded frame carries the rotation
+        if first is None or not len(times_s):
+            raise InputError(f"{path} has no frame that can be decoded: copy or convert it again")
+        self._orientation = _ORIENTATIONS[round(first.rotation / 90) % 4]
+        self._size = upright_size((first.width, first.height), self._orientation)
+        if self._timeline.truncated:
+            self._note(
+                f"{path} is cut short after {times_s[-1]:.1f} s: "
+                f"the {len(times_s)} frames before the break were read"
+            )
+        self._choose(times_s)
+        self._rows = self._join_subtitles()
+        if settings.telemetry is not None:
+            self._rows.append(self._join(settings.telemetry, settings.time_offset_s))
+        next(self.outline())  # a calibration that does not fit is refused now
+
+    def _join(self, path: Path, offset_s: float | None) -> Floats:
+        telemetry = read_telemetry(path)
+        timeline = self._timeline
+        rows, notes = join_video(telemetry, timeline.times_s, timeline.created, offset_s)
+        self.notes += telemetry.notes + notes
+        return rows
+
+    def _join_subtitles(self) -> list[Floats]:
+        given = self._settings.telemetry
+        beside = (self.path.with_suffix(suffix) for suffix in (".SRT", ".srt", ".Srt"))
+        subtitles = next((path for path in beside if path.is_file()), None)
+        if subtitles is None or (given is not None and given.suffix.lower() == ".srt"):
+            return []
+        self.files.append(subtitles)
+        try:
+            return [self._join(subtitles, None if given else self._settings.time_offset_s)]
+        except InputError as error:
+            # Nobody asked for this file, and it may hold captions: the flight is good without it.
+            self._note(f"the subtitles were not used. {error}")
+            return []
+
+    def outline(self) -> Iterator[Frame]:
+        return (self._frame(index, None, "") for index in self._chosen.tolist())
+
+    def _index(self, name: str) -> int | None:
+        return int(name) if name.isdecimal() and int(name) < len(self._timeline.times_s) else None
+
+    def _read(self, indices: Sequence[int]) -> Iterator[Frame]:
+        for index, decoded in zip(indices, decode(self.path, self._timeline, indices), strict=True):
+            if decoded is None:
+                self._note(f"{self.path} is damaged: some of its frames could not be decoded")
+                yield self._frame(index, None, f"frame {index} of the video is damaged")
+            else:
+                yield self._frame(index, VideoPicture(decoded), "")
+
+    def _frame(self, index: int, picture: VideoPicture | None, error: str) -> Frame:
+        recorded = self._knowledge.recorded(*(rows[index].tolist() for rows in self._rows))
+        return Frame(
+            str(index),
+            float(self._timeline.times_s[index]),
+            self._size,
+            recorded,
+            self._knowledge.camera(recorded, self._size, self._orientation),
+            None,
+            error,
+            picture,
+            self._orientation,
+        )
