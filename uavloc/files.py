@@ -102,7 +102,7 @@ def resumable_folder(
     with _staged(Path(path), overwrite, marker, resume) as work:
         journal = work / _JOURNAL / key
         if journal.parent.exists() and not (resume and journal.exists()):
-            if any(journal.parent.iterdir()) and not overwrite:
+            if not overwrite and (any(journal.parent.iterdir()) or Path(path, marker).exists()):
                 raise InputError(
                     f"{path} was begun with other inputs or settings: "
                     "restore them, or pass --overwrite to start again"
@@ -125,27 +125,30 @@ def _staged(path: Path, overwrite: bool, marker: str, resume: bool) -> Iterator[
     check_folder(path, overwrite=overwrite, marker=marker, resume=resume)
     existed, work = path.exists(), path / WORK
     work.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(work / _LOCK)
     try:
-        lock = FileLock(work / _LOCK).acquire(blocking=False)
+        lock.acquire(blocking=False)
     except Timeout:
         raise InputError(
             f"{path} is being written by another process: wait for it, or choose another folder"
         ) from None
     finished = False
     try:
-        with lock:
-            shutil.rmtree(work / _NEW, ignore_errors=True)
-            (work / _NEW).mkdir()
-            yield work
-            # Files may have arrived in the meantime.
-            check_folder(path, overwrite=overwrite, marker=marker, resume=True)
-            _move_into_place(path, marker)
-            finished = True
+        shutil.rmtree(work / _NEW, ignore_errors=True)
+        (work / _NEW).mkdir()
+        yield work
+        # Files may have arrived in the meantime.
+        check_folder(path, overwrite=overwrite, marker=marker, resume=True)
+        _move_into_place(path, marker)
+        finished = True
     finally:
-        resumable = not finished and any((work / name).exists() for name in (_JOURNAL, _OLD))
-        shutil.rmtree(work / _NEW if resumable else work, ignore_errors=True)
-        if not (existed or finished):
-            with suppress(OSError):
+        for name in (_NEW, _OLD, _JOURNAL) if finished else (_NEW,):
+            shutil.rmtree(work / name, ignore_errors=True)
+        lock.release()
+        with suppress(OSError):  # each folder goes only if it is empty
+            (work / _LOCK).unlink(missing_ok=True)
+            work.rmdir()
+            if not existed:
                 path.rmdir()
 
 

@@ -7,16 +7,17 @@ from typing import Any
 import yaml
 
 from uavloc.errors import InputError, LimitError
+from uavloc.text import read_text
 
 # A batch of ten thousand jobs, with a few options each, stays inside all three.
-MAX_BYTES = 4_000_000
+MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 32
 MAX_NODES = 500_000
 """Keys and values, with every alias counted at its full size."""
 
 _TAG = "tag:yaml.org,2002:"
 # PyYAML follows YAML 1.1, where 010 is 8, 1:30 is 90, 1e3 is text and 2024-05-01 is a date. These
-# are the core schema of YAML 1.2, except that 007 stays text: as a file name it must keep its zeros,
+# are the core schema of YAML 1.2, except that 007 stays text: a file name must keep its zeros,
 # and a field that wants a number still reads it as one.
 _PLAIN_SCALARS = {
     "null": r"~|null|Null|NULL|",
@@ -33,28 +34,34 @@ class _Loader(yaml.SafeLoader):
         None: [(_TAG + tag, re.compile(f"(?:{form})$")) for tag, form in _PLAIN_SCALARS.items()]
     }
 
-    def __init__(self, text: str | bytes, source: str) -> None:
+    def __init__(self, text: str, source: str) -> None:
         super().__init__(text)
-        self.source, self.depth, self.nodes = source, 0, 0
-        self.sizes: dict[yaml.Node | None, int] = {}
+        self.source, self.depth, self.deepest, self.nodes = source, 0, 0, 0
+        self.extents: dict[yaml.Node | None, tuple[int, int]] = {}  # values within, levels below
 
     def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
         is_alias, before = self.check_event(yaml.AliasEvent), self.nodes  # type: ignore[no-untyped-call]
         self.depth += 1
-        if self.depth > MAX_DEPTH:
-            raise LimitError(f"{self.source} nests more than {MAX_DEPTH} levels deep: flatten it")
+        outer_deepest, self.deepest = self.deepest, self.depth
+        self._check_limits()
         node = super().compose_node(parent, index)
-        self.depth -= 1
-        # An alias inside its own anchor has no size yet, and no end.
-        self.nodes += self.sizes.get(node, MAX_NODES) if is_alias else 1
+        # An alias inside its own anchor has no extent yet, and no end.
+        nodes, levels = self.extents.get(node, (MAX_NODES, 0)) if is_alias else (1, 0)
+        self.nodes, self.deepest = self.nodes + nodes, self.deepest + levels
+        self._check_limits()
+        self.extents[node] = self.nodes - before, self.deepest - self.depth
+        self.depth, self.deepest = self.depth - 1, max(self.deepest, outer_deepest)
+        if isinstance(node, yaml.MappingNode) and not is_alias:
+            _refuse_repeated_keys(node)
+        return node
+
+    def _check_limits(self) -> None:
+        if self.deepest > MAX_DEPTH:
+            raise LimitError(f"{self.source} nests more than {MAX_DEPTH} levels deep: flatten it")
         if self.nodes > MAX_NODES:
             raise LimitError(
                 f"{self.source} holds more than {MAX_NODES:,} values, aliases included: split it"
             )
-        self.sizes[node] = self.nodes - before
-        if isinstance(node, yaml.MappingNode) and not is_alias:
-            _refuse_repeated_keys(node)
-        return node
 
 
 def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:
@@ -68,10 +75,10 @@ def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:
             seen.add(key.value)
 
 
-def parse_yaml(text: str | bytes, name: str) -> Any:
-    """The data in `text`; `name` is what errors call it. Bytes are UTF-8, or UTF-16 with a BOM."""
+def parse_yaml(text: str, name: str) -> Any:
+    """The data in `text`; `name` is what errors call it."""
     if len(text) > MAX_BYTES:
-        raise LimitError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB for YAML: split it")
+        raise LimitError(f"{name} is over the limit of {MAX_BYTES >> 20} MB for YAML: split it")
     try:
         return _Loader(text, name).get_single_data()
     except InputError:
@@ -83,15 +90,10 @@ def parse_yaml(text: str | bytes, name: str) -> Any:
         cause = ", ".join(filter(None, [error.context, error.problem]))
         remedy = "indent with spaces, not tabs" if r"'\t'" in cause else "correct the YAML there"
         raise InputError(f"{name}{line}: {cause}: {remedy}") from None
-    except (ValueError, KeyError, AttributeError) as error:  # as from `!!int many`
-        raise InputError(f"{name}: a value does not fit its tag ({error}): drop the tag") from None
+    except (ValueError, LookupError, AttributeError, OverflowError) as error:  # `!!int many`
+        raise InputError(f"{name}: a tag or escape does not fit ({error}): remove it") from None
 
 
 def read_yaml(path: str | Path) -> Any:
     """The data in a YAML file; None if it is empty."""
-    try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}): check the path") from None
-    return parse_yaml(content, str(path))
+    return parse_yaml(read_text(Path(path), MAX_BYTES), str(path))

@@ -9,7 +9,9 @@ from typing import Annotated
 
 import typer
 
+from uavloc.cli.batch import batch
 from uavloc.cli.console import note, say
+from uavloc.cli.locate import locate
 from uavloc.errors import InputError
 from uavloc.jobs.failure import explain
 from uavloc.version import __version__
@@ -22,6 +24,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command()(locate)
+app.command()(batch)
 
 
 def _show_version(asked: bool) -> None:

@@ -58,7 +58,7 @@ Telemetry = Annotated[
 ]
 TimeOffset = Annotated[
     float | None,
-    _option("--time-offset", "S", "Seconds between the frames' clock and the log's.", _FLIGHT),
+    _option("--time-offset", "S", "Added to a frame's time to get the log's.", _FLIGHT),
 ]
 Pitch = Annotated[
     float | None, _option("--pitch", "DEG", "The camera's pitch; -90 is straight down.", _FLIGHT)
@@ -73,7 +73,7 @@ Height = Annotated[
     float | None, _option("--height", "M", "Rough height above the ground: a hint.", _FLIGHT)
 ]
 IgnoreGnss = Annotated[
-    bool | None, _option("--ignore-gnss", None, "Take no hint from recorded positions.", _FLIGHT)
+    bool | None, _option("--ignore-gnss", None, "Drop the recorded positions.", _FLIGHT)
 ]
 Start = Annotated[float | None, _option("--start", "S", "Begin this far into a video.", _FLIGHT)]
 End = Annotated[float | None, _option("--end", "S", "Stop this far into a video.", _FLIGHT)]

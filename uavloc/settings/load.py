@@ -1,6 +1,6 @@
 """Settings from a preset or a file, with single values laid over them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -14,6 +14,7 @@ Model = TypeVar("Model", bound=BaseModel)
 PRESETS = ("default", "fast", "thorough", "paper")
 _PRESET_FOLDER = Path(__file__).parent.parent / "presets"
 _SHOWN_CHARACTERS = 60
+_MAX_SECTIONS = 8  # more dots than any setting has; the rest is reported as one unknown name
 
 
 def load_settings(
@@ -26,8 +27,10 @@ def load_settings(
     """
     data = {} if config is None else _read_config(config)
     given = {key: value for key, value in (overrides or {}).items() if value is not None}
-    source = " with ".join([str(config)] * (config is not None) + ["the options"] * bool(given))
-    return validated(Settings, merged(data, nested(given, "the options")), source)
+    source = "the options"
+    # An option may complete the file, as --radius does `near`, so both are judged together.
+    blamed = " with ".join(str(name) for name, used in ((config, data), (source, given)) if used)
+    return validated(Settings, merged(data, nested(given, source)), blamed)
 
 
 def _read_config(config: str | Path) -> dict[str, Any]:
@@ -47,26 +50,36 @@ def _read_config(config: str | Path) -> dict[str, Any]:
 
 
 def nested(data: object, source: str) -> dict[str, Any]:
-    """Settings with dotted keys opened into sections, and empty sections left out."""
-    if data is None:
-        return {}
-    if not isinstance(data, Mapping):
+    """Settings with their dotted keys opened into sections."""
+    if not isinstance(data, Mapping | None):
         raise InputError(f"{source} does not hold settings: write `name: value` lines")
     tree: dict[str, Any] = {}
-    for dotted, value in data.items():
-        branch = nested(value, source) if isinstance(value, Mapping) else value
-        for key in reversed(str(dotted).split(".")):
-            branch = {key: branch}
-        tree = merged(tree, branch)
+    seen = set()
+    for name, value in _leaves(data or {}):
+        if name in seen:
+            raise InputError(f"{source}: {name} is given twice: keep one")
+        seen.add(name)
+        for key in reversed(name.split(".", _MAX_SECTIONS)):
+            value = {key: value}
+        tree = merged(tree, value)
     return tree
+
+
+def _leaves(data: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in data.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     """`over` laid on `base`, section by section."""
     result = dict(base)
     for key, value in over.items():
-        both_sections = isinstance(value, dict) and isinstance(result.get(key), dict)
-        result[key] = merged(result[key], value) if both_sections else value
+        # None over a section is a heading with nothing under it.
+        is_section = isinstance(result.get(key), dict) and isinstance(value, dict | None)
+        result[key] = merged(result[key], value or {}) if is_section else value
     return result
 
 

@@ -1,0 +1,33 @@
+# Settings to copy:  uavloc locate FLIGHT --map MAP --config settings.yaml
+# Give only what you change. The values shown are the defaults, except on commented-out lines.
+# Paths are relative to this file. docs/settings.md lists every key.
+
+preset: default            # the starting point: default, fast, thorough or paper
+
+flight:
+  # pitch_deg: -45         # -90 is straight down
+  # focal35_mm: 24         # with a focal length, the camera's own position is reported too
+  # height_m: 120          # a hint that speeds the search; a wrong one changes no result
+  # calibration: lens.yaml
+  # telemetry: log.csv
+  # fps: 5                 # thin out a video
+  ignore_gnss: false
+
+map:                       # for raw imagery; a built map keeps the settings of its build
+  # gsd_m: 0.25
+  # dem: terrain.tif
+
+filter:
+  name: iplv
+
+search:
+  proposers: [filtered, single-match, learned, sweep]
+  effort: 1                # multiplies the budget of a search
+  # near: [33.6425, 72.9905]
+  # radius_m: 2000         # the flight is inside this circle
+
+track:
+  independent: false       # true for frames that are unrelated
+  max_error_m: 25          # a tracked frame that is less sure than this is lost
+
+# workers: 4               # threads; all cores by default

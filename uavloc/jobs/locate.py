@@ -1,0 +1,103 @@
+"""One run, from its inputs to its folder: what `locate` and every job of a batch do."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from uavloc.errors import InputError
+from uavloc.files import WORK, check_folder, fingerprint, resumable_folder
+from uavloc.flights.flight import open_flight
+from uavloc.maps.store import Map
+from uavloc.outputs.run import RUN_FILE, read_run, write_run
+from uavloc.outputs.summary import Summary
+from uavloc.progress import Progress, silent
+from uavloc.settings import Settings
+from uavloc.track.flight import locate_flight
+from uavloc.version import __version__
+
+FINGERPRINT_FILE = ".fingerprint"
+"""In a finished run: what it was made from, so that `--resume` can tell whether it still stands."""
+# Files and the map have fingerprints of their own, which do not depend on how a path is spelt; and
+# the number of threads does not change the result.
+_COUNTED_OTHERWISE: dict[str, Any] = {
+    "flight": {"telemetry", "calibration"},
+    "map": True,
+    "workers": True,
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """A flight, the map to place it on (a built folder, or raw imagery) and the run's folder."""
+
+    flight: Path
+    maps: tuple[Path, ...]
+    output: Path
+    settings: Settings = field(default_factory=Settings)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file and folder that the user named for it to read."""
+        values = [*dict(self.settings.flight).values(), *dict(self.settings.map).values()]
+        return [self.flight, *self.maps, *(value for value in values if isinstance(value, Path))]
+
+
+def run_job(
+    job: Job, *, overwrite: bool = False, resume: bool = False, progress: Progress = silent
+) -> Summary:
+    """Locate the flight, write the run's folder, and return its summary.
+
+    With `resume`, interrupted work is continued and a finished run is left as it is, provided that
+    the inputs and settings are the same. `overwrite` replaces whatever is not resumed.
+    """
+    check_output(job, overwrite=overwrite, resume=resume)
+    started = time.perf_counter()
+    flight = open_flight(job.flight, job.settings.flight)
+    opened = time.perf_counter()
+    site = Map.open(job.maps, job.settings, progress=progress)
+    mapped = time.perf_counter()
+
+    settings_text = job.settings.model_dump_json(exclude=_COUNTED_OTHERWISE)
+    key = fingerprint(flight.files, site.fingerprint, settings_text, __version__)
+    if resume and _is_finished(job.output):
+        if _fingerprint_of(job.output) == key:
+            return read_run(job.output).summary
+        if not (overwrite or (job.output / WORK).exists()):
+            raise InputError(
+                f"{job.output} was made from other inputs or settings: "
+                "pass --overwrite to replace it, or choose another folder"
+            )
+
+    with resumable_folder(
+        job.output, overwrite=overwrite, resume=resume, marker=RUN_FILE, key=key
+    ) as (folder, journal):
+        track = locate_flight(flight, site, job.settings, progress=progress, work_dir=journal)
+        seconds_by_stage = {
+            "flight": opened - started,
+            "map": mapped - opened,
+            "locate": time.perf_counter() - mapped,
+        }
+        (folder / FINGERPRINT_FILE).write_text(key)
+        return write_run(folder, track, site, flight, job.settings, seconds_by_stage)
+
+
+def check_output(job: Job, *, overwrite: bool, resume: bool) -> None:
+    """Refuse, before any slow work, an output that the job may not write."""
+    if not (resume and _is_finished(job.output)):
+        check_folder(job.output, overwrite=overwrite, resume=resume, marker=RUN_FILE)
+    for path in job.inputs:
+        if path.resolve().is_relative_to(job.output.resolve()):
+            raise InputError(
+                f"{job.output} holds the input {path}, which the run would replace: "
+                "choose another folder"
+            )
+
+
+def _is_finished(folder: Path) -> bool:
+    return (folder / RUN_FILE).is_file()
+
+
+def _fingerprint_of(folder: Path) -> str | None:
+    path = folder / FINGERPRINT_FILE
+    return path.read_text() if path.is_file() else None
