@@ -11,6 +11,7 @@ import typer
 
 from uavloc.cli.batch import batch
 from uavloc.cli.console import note, say
+from uavloc.cli.inspect import inspect
 from uavloc.cli.locate import locate
 from uavloc.errors import InputError
 from uavloc.jobs.failure import explain
@@ -24,6 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command()(inspect)
 app.command()(locate)
 app.command()(batch)
 

@@ -55,6 +55,10 @@ class Flight(ABC):
         """What `frames` gives, but for looking at the records alone: no video is decoded."""
         return self.frames()
 
+    def cheap_names(self) -> set[str] | None:
+        """The frames that `select` gets with the least decoding; None if all cost the same."""
+        return None
+
     @abstractmethod
     def _index(self, name: str) -> int | None: ...
 

@@ -70,6 +70,10 @@ class VideoFlight(Flight):
     def outline(self) -> Iterator[Frame]:
         return (self._frame(index, None, "") for index in self._chosen.tolist())
 
+    def cheap_names(self) -> set[str]:
+        after_keys = self._chosen.searchsorted(self._timeline.keys)
+        return set(map(str, self._chosen[after_keys[after_keys < self.count]].tolist()))
+
     def _index(self, name: str) -> int | None:
         return int(name) if name.isdecimal() and int(name) < len(self._timeline.times_s) else None
 

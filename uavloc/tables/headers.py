@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 Columns = Mapping[str, Sequence[str]]
 """Each column's own name, and its other names from the most to the least trusted."""
 
-_FOOT_M = 0.3048
+FOOT_M = 0.3048
 # A column's own name ends in its unit; these are the units that it may be written in instead.
 _UNITS: dict[str, dict[str, float]] = {
     "m": dict.fromkeys(["m", "meter", "meters", "metre", "metres"], 1.0)
-    | dict.fromkeys(["ft", "foot", "feet"], _FOOT_M)
+    | dict.fromkeys(["ft", "foot", "feet"], FOOT_M)
     | {"km": 1e3, "cm": 1e-2, "mm": 1e-3},
     "mm": {"mm": 1.0},
     "s": dict.fromkeys(["s", "sec", "secs", "second", "seconds", "utc"], 1.0)

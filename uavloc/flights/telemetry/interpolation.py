@@ -3,7 +3,7 @@
 import numpy as np
 
 from uavloc.flights.angles import wrapped
-from uavloc.geometry.arrays import Floats
+from uavloc.geometry.arrays import Floats, Mask
 
 # A silence is a dropout, and is not bridged, when it is longer than both of these.
 _BRIDGED_S = 2.0
@@ -12,12 +12,21 @@ _BRIDGED_STEPS = 3.0
 _HELD_S = 1.0
 
 
-def interpolate(times_s: Floats, values: Floats, at_s: Floats, circular: bool = False) -> Floats:
+def interpolate(
+    times_s: Floats,
+    values: Floats,
+    at_s: Floats,
+    circular: bool = False,
+    *,
+    void: Mask | bool = False,
+    hold_s: float = _HELD_S,
+) -> Floats:
     """The values at other times, NaN in dropouts and outside the series.
 
     Circular values are degrees, go the short way round, and come back from -180 up to 180.
+    `void` marks records that say there is no value, which are not bridged either.
     """
-    known = np.isfinite(times_s) & np.isfinite(values)
+    known = np.isfinite(times_s) & (np.isfinite(values) | void)
     if not known.any():
         return np.full(len(at_s), np.nan)
     times_s, first = np.unique(times_s[known], return_index=True)
@@ -32,6 +41,6 @@ def interpolate(times_s: Floats, values: Floats, at_s: Floats, circular: bool = 
     if circular:
         result = np.where(np.abs(result) < 180, result, wrapped(result))
     outside_s = np.maximum(times_s[0] - at_s, at_s - times_s[-1])
-    inside = outside_s <= min(step_s, _HELD_S) + 1e-6
+    inside = outside_s <= min(step_s, hold_s) + 1e-6
     result[~inside | (span_s > max(_BRIDGED_S, _BRIDGED_STEPS * step_s))] = np.nan
     return result

@@ -29,8 +29,8 @@ def join_video(
         record_times_s = telemetry.times_s
         if np.isnan(record_times_s).all():
             raise InputError(
-                f"{telemetry.path} has no times, and cannot be joined to a video by its frame "
-                "column: number the frames from 0 without --time-offset, or add time_s"
+                f"{telemetry.path} has no times to join to the video by: add time_s, or number "
+                "its frames from 0 and leave out --time-offset"
             )
         if offset_s is None:
             offset_s, how = _video_offset_s(telemetry, created)
@@ -57,6 +57,8 @@ def join_photos(
             f"{telemetry.path} names none of the photos: it has {telemetry.frames[0]!r} "
             f"where the flight has {names[0]!r}; correct its frame column"
         )
+    if np.isnan(telemetry.times_s).all():
+        raise InputError(f"{telemetry.path} has neither times nor frame names: add one of them")
     if np.isnan(clocks_s).all():
         raise InputError(
             f"{telemetry.path} is keyed by time, but the photos have no time in their EXIF: "
@@ -105,9 +107,11 @@ def _video_offset_s(telemetry: Telemetry, created: str) -> tuple[float, str]:
 
 
 def _rows_at(telemetry: Telemetry, record_times_s: Floats, at_s: Floats) -> Floats:
+    # A value that was written but does not count, such as a position of 0, 0, marks a dropout.
+    void = {name: np.isfinite(values) for name, values in telemetry.readings.items()}
     rows = np.column_stack(
         [
-            interpolate(record_times_s, column, at_s, name in CIRCULAR)
+            interpolate(record_times_s, column, at_s, name in CIRCULAR, void=void.get(name, False))
             for name, column in zip(FIELDS, telemetry.rows.T, strict=True)
         ]
     )

@@ -33,3 +33,11 @@ class Telemetry:
     def rows(self) -> Floats:
         """A row for each record, with a column for each field of `Recorded`."""
         return resolve(self.readings, len(self))
+
+
+def cut_short(path: Path) -> str:
+    return f"{path} is cut short: the records before the break were read"
+
+
+def damaged(path: Path) -> str:
+    return f"{path} is damaged in places: the records that could be understood were read"

@@ -51,7 +51,9 @@ def read(path: Path) -> Telemetry:
         raise InputError(f"{path} has no known column of values: name them {', '.join(FIELDS)}")
     notes = list(table.notes)
     readings = {name: table.numbers(name) for name in _VALUES if name in table}
-    _check_positions(table, readings)
+    if "gnss_lon" in readings:
+        lon = readings["gnss_lon"]
+        lon[(lon > 180) & (lon <= 360)] -= 360
     kind = _settle_dialect(table, readings, notes)
     times_s, clock_s = _times(table, notes)
     recording = np.flatnonzero(table.numbers("is_video") > 0) if "is_video" in table else []
@@ -65,19 +67,6 @@ def read(path: Path) -> Telemetry:
         float(times_s[recording[0]]) if len(recording) else None,
         notes,
     )
-
-
-def _check_positions(table: Table, readings: dict[str, Floats]) -> None:
-    if "gnss_lat" not in readings:
-        return
-    lat, lon = readings["gnss_lat"], readings["gnss_lon"]
-    for name, wrong in (("gnss_lat", np.abs(lat) > 90), ("gnss_lon", np.abs(lon) > 360)):
-        if wrong.any():
-            row = int(wrong.argmax())
-            swapped = abs(lon[row]) <= 90 and abs(lat[row]) <= 180
-            remedy = "latitude and longitude look swapped" if swapped else "give WGS 84 degrees"
-            raise table.refusal(name, row, f"is out of range: {remedy}")
-    lon[lon > 180] -= 360
 
 
 def _settle_dialect(table: Table, readings: dict[str, Floats], notes: list[str]) -> str:

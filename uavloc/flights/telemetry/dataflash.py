@@ -1,0 +1,126 @@
+"""ArduPilot's onboard .bin logs."""
+
+import io
+import struct
+from contextlib import closing, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uavloc.errors import InputError, MissingExtraError
+from uavloc.flights.readings import BODY_YAW
+from uavloc.flights.telemetry import autopilot
+from uavloc.flights.telemetry.autopilot import Stream
+from uavloc.flights.telemetry.records import Telemetry, cut_short, damaged
+from uavloc.geometry.arrays import Floats
+
+_Messages = dict[str, Floats]
+_MAGIC = b"\xa3\x95\x80"  # a log begins by describing its formats
+_HEADER_BYTES = 3
+_PADDING_BYTES = 528  # a flash chip's last page may be filled out with anything
+_GPS_EPOCH_S = 315_964_800  # 1980-01-06
+_WEEK_S = 604_800
+_LEAP_S = 18  # by which GPS time leads UTC, since 2017
+
+
+def read(path: Path) -> Telemetry:
+    try:
+        from pymavlink.DFReader import DFReader_binary
+    except ImportError as error:
+        need = f"{path} is an ArduPilot log, which needs pymavlink"
+        raise MissingExtraError(need, "logs") from error
+    refusal = InputError(f"{path} is not a readable ArduPilot log: download it again")
+    with path.open("rb") as file:
+        if file.read(len(_MAGIC)) != _MAGIC:
+            raise refusal
+    complaints = io.StringIO()
+    try:
+        with (
+            redirect_stdout(complaints),
+            redirect_stderr(complaints),
+            closing(DFReader_binary(str(path), zero_time_base=True)) as log,
+        ):
+            kinds = {name: _messages(log, name) for name in ("POS", "GPS", "ATT", "BARO", "MNT")}
+            notes = _notes(path, log)
+        streams, epoch_s = _streams(kinds)
+    except Exception as error:  # pymavlink raises plain Exception on a damaged format
+        raise refusal from error
+    return autopilot.merged(path, "ArduPilot log", streams, epoch_s, notes)
+
+
+def _messages(log: Any, name: str) -> _Messages:
+    """Every message of one kind from its first sensor, as a column of numbers for each field."""
+    if name not in log.name_to_id:
+        return {}
+    layout = log.formats[log.name_to_id[name]]
+    unpack = struct.Struct(layout.msg_struct).unpack_from
+    rows = [
+        unpack(log.data_map, at + _HEADER_BYTES)
+        for at in log.offsets[layout.type]
+        if at + layout.len <= log.data_len
+    ]
+    columns = {
+        column: np.array(values, float) * (scale or 1)
+        for column, scale, values in zip(
+            layout.columns, layout.msg_mults, zip(*rows, strict=True), strict=False
+        )
+        if not isinstance(values[0], bytes)
+    }
+    if not columns:
+        return {}
+    kept = np.ones(len(rows), bool)
+    if "I" in columns:
+        # Of two receivers, U marks the one in use.
+        kept = columns["U"] != 0 if "U" in columns else columns["I"] == columns["I"].min()
+    return {column: values[kept] for column, values in columns.items()}
+
+
+def _notes(path: Path, log: Any) -> list[str]:
+    whole = [
+        (at, layout.len)
+        for kind, layout in log.formats.items()
+        for at in log.offsets[kind][-2:]
+        if at + layout.len <= log.data_len
+    ]
+    end = sum(max(whole))
+    understood = sum(len(log.offsets[kind]) * layout.len for kind, layout in log.formats.items())
+    if log.data_len - understood > _PADDING_BYTES:
+        return [damaged(path)]
+    return [cut_short(path)] if log.data_map[end : end + 1] == _MAGIC[:1] else []
+
+
+def _times_s(messages: _Messages) -> Floats:
+    """Since boot. In old logs' GPS messages that is T, and TimeMS is the time of the week."""
+    if "TimeUS" in messages:
+        return messages["TimeUS"] / 1e6
+    return messages["T" if "T" in messages else "TimeMS"] / 1e3
+
+
+def _streams(kinds: dict[str, _Messages]) -> tuple[list[Stream | None], float | None]:
+    fused = receiver = body = camera = epoch_s = None
+    heights = []
+    if pos := kinds["POS"]:
+        fused = autopilot.positions(_times_s(pos), pos["Lat"], pos["Lng"], pos["Alt"])
+    if gps := kinds["GPS"]:
+        fixed = gps["Status"] >= autopilot.FIX_3D
+        receiver = autopilot.positions(_times_s(gps), gps["Lat"], gps["Lng"], gps["Alt"], fixed)
+        week, into_ms = ("GWk", "GMS") if "GWk" in gps else ("Week", "TimeMS")
+        if fixed.any() and week in gps:
+            clock_s = _GPS_EPOCH_S + gps[week] * _WEEK_S + gps[into_ms] / 1e3 - _LEAP_S
+            epoch_s = float(np.median((clock_s - _times_s(gps))[fixed]))
+    for kind, column in (
+        ("POS", "RelHomeAlt"),
+        ("GPS", "RelAlt"),
+        ("GPS", "RAlt"),
+        ("BARO", "Alt"),
+    ):
+        if column in kinds[kind]:
+            heights.append(Stream(_times_s(kinds[kind]), {"height_m": kinds[kind][column]}))
+    if att := kinds["ATT"]:
+        body = Stream(_times_s(att), {BODY_YAW: att["Yaw"]})
+    if "YawE" in (mount := kinds["MNT"]):
+        from_nose = mount["YawB"] + autopilot.nose(body, _times_s(mount))
+        yaw = np.where(np.isnan(mount["YawE"]), from_nose, mount["YawE"])
+        camera = autopilot.camera(_times_s(mount), (yaw, mount["Pitch"], mount["Roll"]))
+    return [autopilot.first_with_a_fix(fused, receiver), *heights, body, camera], epoch_s
