@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavloc.filters.points import Complex, squared
+from uavloc.filters.points import SAME_SPOT, Complex, closest_spacing, distinct, nearest, squared
 from uavloc.geometry.arrays import Floats, Indices
 from uavloc.geometry.matches import Matches
 
 # Two neighbours agree on a similarity when theirs differ by less than this share: 0.2 rad or 20%.
-AGREEMENT = 0.2
+_AGREEMENT = 0.2
 # Weight of the earlier frame in a fit, as a share of the neighbours' spread. It decides only what
 # they leave open, such as the direction across a line of them.
 _PRIOR = 0.02
+# The dominant similarity: each match hears this many neighbours, and so many matches then vote.
+_HEARD = 12
+_VOTERS = 200
 _TINY = 1e-12
 
 
@@ -29,19 +32,16 @@ class Frames:
             return self.turn * offsets
         return self.turn * offsets + self.shear * offsets.conj()
 
-    def times(self, factor: float) -> "Frames":
-        return Frames(self.turn * factor, None if self.shear is None else self.shear * factor)
+    def __getitem__(self, rows: Indices) -> "Frames":
+        return Frames(self.turn[rows], None if self.shear is None else self.shear[rows])
 
-    def single(self) -> "Frames":
-        """In single precision."""
-        shear = None if self.shear is None else self.shear.astype(np.complex64)
-        return Frames(self.turn.astype(np.complex64), shear)
-
-    def inverse(self) -> "Frames":
+    def inverse(self, factor: float) -> "Frames":
+        """The inverses times `factor`, in single precision."""
         if self.shear is None:
-            return Frames(1 / self.turn)
-        determinant = squared(self.turn) - squared(self.shear)
-        return Frames(self.turn.conj() / determinant, -self.shear / determinant)
+            return Frames((factor / self.turn).astype(np.complex64))
+        scale = factor / (squared(self.turn) - squared(self.shear))
+        turn, shear = self.turn.conj() * scale, -self.shear * scale
+        return Frames(turn.astype(np.complex64), shear.astype(np.complex64))
 
 
 def detected_frames(matches: Matches) -> Frames | None:
@@ -64,18 +64,34 @@ def voted_similarity(source: Complex, target: Complex) -> tuple[Complex, Indices
     proposals = np.where(voting, target, 1) / np.where(voting, source, 1)
     votes = np.zeros(source.shape)
     for row, proposal in enumerate(proposals):
-        difference = squared(proposals - proposal) / (AGREEMENT**2 * squared(proposal))
+        difference = squared(proposals - proposal) / (_AGREEMENT**2 * squared(proposal))
         votes[row] = (np.maximum(1 - difference, 0) * voting).sum(axis=0) * voting[row]
     best = votes.argmax(axis=0), np.arange(source.shape[1])
     return proposals[best], best[0], np.maximum(votes[best] - 1, 0)
 
 
-def fitted_frames(source: Complex, target: Complex, weight: Floats, prior: Frames) -> Frames:
-    """Weighted least-squares frames through (k, N) offsets.
+def dominant_similarity(query: Complex, target: Complex) -> complex:
+    """The turn and scale from query to target that most neighbourhoods share, from points alone."""
+    unit, zoom = float(query.std()), closest_spacing(target) / closest_spacing(query)
+    points = np.stack([query, target / zoom], axis=1) / unit
+    points = points[distinct(points, np.arange(len(points)), SAME_SPOT)]
+    offsets = points[nearest(points, points, _HEARD + 1)[0].T] - points
+    turns, _, votes = voted_similarity(offsets[..., 0], offsets[..., 1])
+    voters = np.argsort(-votes, kind="stable")[:_VOTERS]
+    turns, weight = turns[voters], votes[voters] ** 2 + _TINY
+    # Each voter saw a few close neighbours only, so voters agree less closely than those did.
+    difference = squared(turns[:, None] / turns - 1) / (1.5 * _AGREEMENT) ** 2
+    support = np.maximum(1 - difference, 0) * weight
+    best = support.sum(axis=1).argmax()
+    mean = np.average(np.log(turns / turns[best]), weights=support[best])
+    return complex(zoom * turns[best] * np.exp(mean))
+
+
+def fitted_frames(source: Complex, target: Complex, share: Floats, prior: Frames) -> Frames:
+    """Least-squares frames through (k, N) offsets, with weights `share` that sum to 1.
 
     The fit has its own translation, so the match at the origin cannot bend it towards itself.
     """
-    share = weight / (weight.sum(axis=0) + _TINY)
     source = source - (share * source).sum(axis=0)
     weighted, left = share * source, target - prior(source)
     spread = (share * squared(source)).sum(axis=0) * (1 + _PRIOR) + _TINY

@@ -11,7 +11,7 @@ _SETTLED_VARIANCE = 1e-6  # the authors' program stops below this
 # Bounds on the updates. Without them perfect data drives the variance to 0, one odd neighbour
 # vetoes a match, and on unrelated images the variance grows until chance counts as agreement.
 _MATCH_SHARE = 0.01, 0.99
-_NEIGHBOUR_SHARE = 0.1, 0.95
+_NEIGHBOUR_SHARE = 0.1, 0.85
 _VARIANCE_FACTOR = 1 / 30, 3.0
 _EXPONENT_LIMIT = 60.0  # keeps single precision clear of overflow and of slow subnormal numbers
 _TINY = 1e-30
@@ -47,7 +47,7 @@ def posterior(evidence: Evidence, settings: IplvSettings, passes: int) -> Floats
         bound -= (len(p) - right) * np.log(1 - w1)
         w1, variance = right / len(p), error / (2 * agreeing)
         w2 = agreeing / float((p * evidence.counted).sum())
-        if settings.bounded:
+        if settings.model == "robust":
             w1, w2 = _within(w1, *_MATCH_SHARE), _within(w2, *_NEIGHBOUR_SHARE)
             variance = evidence.variance * _within(variance / evidence.variance, *_VARIANCE_FACTOR)
         settled = abs(bound - previous) < settings.tolerance * abs(bound)

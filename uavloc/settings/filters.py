@@ -1,9 +1,11 @@
 """The mismatch filter and its parameters."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
+from uavloc.errors import InputError
 from uavloc.settings.base import Section
 
 FILTER_NAMES = (
@@ -22,6 +24,7 @@ FILTER_NAMES = (
 )
 
 Share = Annotated[float, Field(gt=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=2, le=200)]
 
 
@@ -30,7 +33,7 @@ class IplvSettings(Section):
 
     neighbours: Count = Field(8, description="matches that vote on each match")
     candidates: tuple[Count, ...] = Field(
-        (16, 10), min_length=1, max_length=10, description="neighbours to choose from, each round"
+        (14, 8), min_length=1, max_length=10, description="neighbours to choose from, each round"
     )
     cdr: bool = Field(True, description="choose neighbours by confidence / distance")
     adapt: bool = Field(True, description="re-estimate the shares and the variance")
@@ -38,17 +41,13 @@ class IplvSettings(Section):
     tolerance: Share = Field(0.1, description="a smaller relative change ends a round")
     match_share: Share = Field(0.3, description="of right matches, to start from (w1)")
     neighbour_share: Share = Field(0.5, description="of right neighbours, to start from (w2)")
-    variance: float = Field(1e-2, gt=0, le=1, description="of a right residual, to start from")
+    variance: float = Field(1.5e-2, gt=0, le=1, description="of a right residual, to start from")
     threshold: Share = Field(0.5, description="a match with a higher posterior is kept")
-    search: Literal["joint", "each-image"] = Field(
-        "joint", description="distinct neighbours near in both images, or a list from each"
-    )
-    residual: Literal["relative", "target"] = Field(
-        "relative", description="as a share of the neighbour's distance, or of the target's spread"
+    model: Literal["robust", "published"] = Field(
+        "robust", description="neighbours, residuals and updates: ours, or the authors' program's"
     )
     refit: bool = Field(True, description="after the first round, fit frames to the neighbours")
-    refit_variance: float = Field(3e-4, ge=1e-4, le=1, description="to start from after a refit")
-    bounded: bool = Field(True, description="keep the updates within sound limits")
+    refit_variance: float = Field(6e-4, ge=1e-4, le=1, description="to start from after a refit")
 
 
 class PublishedIplvSettings(IplvSettings):
@@ -56,15 +55,89 @@ class PublishedIplvSettings(IplvSettings):
 
     candidates: tuple[Count, ...] = Field((32, 48), min_length=1, max_length=10)
     variance: float = Field(1e-3, gt=0, le=1)
-    search: Literal["joint", "each-image"] = "each-image"
-    residual: Literal["relative", "target"] = "target"
+    model: Literal["robust", "published"] = "published"
     refit: bool = False
-    bounded: bool = False
+
+
+class RfmAdSettings(Section):
+    """Matching by anomaly detection."""
+
+    model: Literal["robust", "published"] = Field(
+        "robust", description="samples and the scale of COF: ours, or the paper's"
+    )
+    gamma: float = Field(15.0, ge=0, le=1000, description="weight of motion between close matches")
+    neighbour_share: Share = Field(0.04, description="k as a share of the matches (Pct)")
+    min_neighbours: Count = Field(8, description="k, at least")
+    max_neighbours: Count = Field(8, description="k, at most")
+    cof_threshold: Positive = Field(0.4, description="a lower COF makes a match a reference (T1)")
+    lof_threshold: Positive = Field(2.2, description="a match with a lower LOF is kept (T2)")
+
+    @model_validator(mode="after")
+    def _bounds_are_in_order(self) -> Self:
+        if self.min_neighbours > self.max_neighbours:
+            raise ValueError("min_neighbours is above max_neighbours: lower it")
+        return self
+
+
+class PublishedRfmAdSettings(RfmAdSettings):
+    """RFM-AD as its paper gives it, and its two detectors alone as in the paper's figure 1."""
+
+    model: Literal["robust", "published"] = "published"
+    min_neighbours: Count = 3
+    max_neighbours: Count = 30
+    cof_threshold: Positive = 0.2
+    lof_threshold: Positive = 2.5
+    lof_alone_threshold: Positive = Field(1.7, description="for the filter `lof`")
+    cof_alone_threshold: Positive = Field(0.4, description="for the filter `cof`")
+
+
+class InvariantFactorSettings(Section):
+    """Agreement in size ratio and angle difference (Ruan et al. 2015)."""
+
+    scale_window: float = Field(0.25, gt=0, le=5, description="close in log size ratio")
+    angle_window_deg: float = Field(15.0, gt=0, le=45, description="close in angle difference")
+    peak_share: Share = Field(0.4, description="close matches needed, as a share of the most")
+
+
+class HomographySettings(Section):
+    """The RANSAC and MAGSAC++ baselines."""
+
+    threshold_px: Positive = Field(5.0, description="largest error of an inlier, in the target")
+    iterations: int = Field(10_000, ge=1, le=10_000_000, description="at most")
+    confidence: Share = Field(0.999, description="of having drawn one clean sample")
+
+
+class LpmSettings(Section):
+    """Locality preserving matching (Ma et al. 2019)."""
+
+    neighbours: tuple[Count, ...] = Field((4, 6, 8), min_length=1, max_length=10)
+    costs: tuple[Share, ...] = Field(
+        (0.9, 0.5), min_length=1, max_length=10, description="the most, in each round (lambda)"
+    )
+    motion: float = Field(0.2, ge=-1, le=1, description="least likeness of two motions (tau)")
 
 
 class FilterSettings(Section):
     """The mismatch filter and its parameters."""
 
-    name: str = Field("iplv", description="the filter")
+    name: str = Field("iplv", description="a built-in filter, or module:function for your own")
     iplv: IplvSettings = Field(default_factory=IplvSettings)
     iplv_published: PublishedIplvSettings = Field(default_factory=PublishedIplvSettings)
+    rfm_ad: RfmAdSettings = Field(default_factory=RfmAdSettings)
+    rfm_ad_published: PublishedRfmAdSettings = Field(default_factory=PublishedRfmAdSettings)
+    invariant_factor: InvariantFactorSettings = Field(default_factory=InvariantFactorSettings)
+    homography: HomographySettings = Field(default_factory=HomographySettings)
+    lpm: LpmSettings = Field(default_factory=LpmSettings)
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_filter(cls, name: str) -> str:
+        return checked_filter_name(name)
+
+
+def checked_filter_name(name: str) -> str:
+    """`name`, if it is a built-in filter's or has the form module:function."""
+    if name not in FILTER_NAMES and not re.fullmatch(r"\w+(\.\w+)*:\w+", name):
+        known = ", ".join(FILTER_NAMES)
+        raise InputError(f"there is no filter {name!r}: choose from {known}, or module:function")
+    return name
