@@ -27,6 +27,8 @@ _LUMA_BITS = {"nv12": 8, "nv21": 8, "gray": 8} | {
 _BLACK, _WHITE = 16, 235  # of 8-bit luma in limited range: ITU-R BT.601 and BT.709
 # A decoder holds back up to 16 frames, and each thread one more: a shorter jump saves nothing.
 _WORTH_SEEKING_FRAMES = 24
+# Threads cost a fifth more CPU. Below 720p one core decodes faster than another can track.
+_THREADED_PIXELS = 1280 * 720
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -51,11 +53,18 @@ class VideoPicture:
         return cv2.addWeighted(small, gain, small, 0, offset, dtype=cv2.CV_8U)
 
     def _converted(self, size: Size, colour: bool) -> Image:
+        stored = self.decoded.width, self.decoded.height
+        # FFmpeg's scaler is slow to set up, and pays only when it spares converting many pixels.
+        direct = all(side <= whole < 2 * side for side, whole in zip(size, stored, strict=True))
         # The frame's own reformatter is not safe to share between threads.
         converted = VideoReformatter().reformat(
-            self.decoded, *size, "rgb24", interpolation="AREA", dst_color_range=ColorRange.JPEG
+            self.decoded,
+            *(stored if direct else size),
+            "rgb24",
+            interpolation="AREA",
+            dst_color_range=ColorRange.JPEG,
         )
-        rgb = converted.to_ndarray()
+        rgb = shrink(converted.to_ndarray(), size)
         return rgb.copy() if colour else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
 
 
@@ -64,7 +73,10 @@ def decode(
 ) -> Iterator[av.VideoFrame | None]:
     """One result for each of these ascending indices: None for a frame that does not decode."""
     with open_video(path) as (container, stream):
-        stream.thread_type = "AUTO"
+        if stream.width * stream.height >= _THREADED_PIXELS:
+            stream.thread_type = "AUTO"
+        else:
+            stream.thread_count = 1
         decoded = _numbered(stream, packets(container, stream), timeline)
         at: float = -1
         frame = None

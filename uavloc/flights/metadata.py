@@ -63,7 +63,7 @@ class Header:
     """`size` is as stored. `clock_s` counts from 1970, as UTC unless the photo names its zone."""
 
     size: Size
-    is_jpeg: bool = False
+    format: str = ""
     orientation: int = 1
     clock_s: float | None = None
     readings: dict[str, float] = field(default_factory=dict)
@@ -74,12 +74,14 @@ def read_header(path: Path) -> Header:
     """Everything but the pixels. Damaged metadata is noted; a damaged image is an error."""
     try:
         with _open(path) as image:
-            size, is_jpeg = _stored_size(image), image.format == "JPEG"
+            size = _stored_size(image)
             check_size(size, path)
             try:
-                return _described(image, size, is_jpeg)
+                return _described(image, size)
             except (*PILLOW_ERRORS, TypeError, KeyError):
-                return Header(size, is_jpeg, note="its metadata is damaged and was not used")
+                return Header(
+                    size, str(image.format), note="its metadata is damaged and was not used"
+                )
     except InputError:
         raise
     except Pillow.DecompressionBombError as error:
@@ -103,20 +105,22 @@ def _stored_size(image: Pillow.Image) -> Size:
     return (tags[Base.ImageWidth], tags[Base.ImageLength]) if tags else image.size
 
 
-def _described(image: Pillow.Image, size: Size, is_jpeg: bool) -> Header:
+def _described(image: Pillow.Image, size: Size) -> Header:
     # The PNG reader's own getexif decodes the whole image, to look for tags after it.
     exif = Pillow.Image.getexif(image)
     photo, gps = exif.get_ifd(IFD.Exif), exif.get_ifd(IFD.GPSInfo)
     xmp = _xmp(image.info.get("xmp") or b"")
     readings = {name: _number(xmp[tag]) for tag, name in _XMP_TAGS.items() if tag in xmp}
+    # Geotagging tools correct the position in EXIF and leave XMP's as it was.
     readings |= {name: value for name, value in _position(gps).items() if math.isfinite(value)}
+    readings.setdefault("altitude_m", _altitude_m(gps))
     if gps.get(GPS.GPSStatus) == "V":  # void: the receiver's last position, not this photo's
         readings["gnss_lat"] = math.nan
     readings["focal35_mm"], note = _focal35_mm(photo, size)
     orientation = exif.get(Base.Orientation)
     return Header(
         size,
-        is_jpeg,
+        str(image.format),
         orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1,
         _clock_s(photo),
         {name: value for name, value in readings.items() if math.isfinite(value)},
@@ -147,13 +151,16 @@ def _position(gps: Mapping[int, Any]) -> dict[str, float]:
         value = sum(_number(part) / 60.0**place for place, part in enumerate(parts))
         return -abs(value) if str(gps.get(reference)).upper().startswith(negative) else value
 
-    altitude_m = _number(gps.get(GPS.GPSAltitude))
-    below = gps.get(GPS.GPSAltitudeRef) in (1, b"\x01", 3, b"\x03")
     return {
         "gnss_lat": degrees(GPS.GPSLatitude, GPS.GPSLatitudeRef, "S"),
         "gnss_lon": degrees(GPS.GPSLongitude, GPS.GPSLongitudeRef, "W"),
-        "altitude_m": -abs(altitude_m) if below else altitude_m,
     }
+
+
+def _altitude_m(gps: Mapping[int, Any]) -> float:
+    altitude_m = _number(gps.get(GPS.GPSAltitude))
+    below = gps.get(GPS.GPSAltitudeRef) in (1, b"\x01", 3, b"\x03")
+    return -abs(altitude_m) if below else altitude_m
 
 
 def _focal35_mm(photo: Mapping[int, Any], size: Size) -> tuple[float, str]:

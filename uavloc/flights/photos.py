@@ -15,7 +15,7 @@ from uavloc.flights.knowledge import Knowledge
 from uavloc.flights.metadata import Header, read_header
 from uavloc.flights.pixels import ArrayPicture, check_size, to_8_bit, upright_size
 from uavloc.flights.readings import ANGLES, FIELDS, GIMBAL, resolve
-from uavloc.flights.stills import JpegPicture, RasterPicture
+from uavloc.flights.stills import picture_of
 from uavloc.flights.telemetry import read_telemetry
 from uavloc.flights.telemetry.join import join_photos
 from uavloc.geometry.arrays import Floats, Image
@@ -122,7 +122,7 @@ class PhotoFlight(Flight):
             camera,
             path,
             error,
-            (JpegPicture if header.is_jpeg else RasterPicture)(path, header.size),
+            picture_of(path, header),
             header.orientation,
         )
 

@@ -14,6 +14,9 @@ MAX_FRAME_SIDE = 32_000  # OpenCV's warps stop at 32,767
 # Deep images use a sliver of their range, and thermal ones have a few very hot or dead pixels.
 _STRETCH_PERCENTILES = (0.2, 99.8)
 _STRETCH_SAMPLE_SIDE = 256
+# At scales above this the area filter spans hardly more than the two pixels that the linear one
+# blends, and takes five times as long.
+_LINEAR_ABOVE = 0.74
 
 
 def check_size(size: Size, name: object) -> None:
@@ -48,7 +51,8 @@ def shrink(image: Image, size: Size, extent: tuple[float, float] | None = None) 
         width, height = width / 2, height / 2
     if (width, height) != size:
         fx, fy = size[0] / width, size[1] / height
-        image = cv2.resize(image, None, fx=fx, fy=fy, interpolation=cv2.INTER_AREA)
+        kind = cv2.INTER_LINEAR if min(fx, fy) > _LINEAR_ABOVE else cv2.INTER_AREA
+        image = cv2.resize(image, None, fx=fx, fy=fy, interpolation=kind)
     return image[: size[1], : size[0]]
 
 

@@ -9,14 +9,22 @@ import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 
 from uavloc.errors import InputError
-from uavloc.flights.metadata import PILLOW_ERRORS
-from uavloc.flights.pixels import shrink, to_8_bit, with_channels
+from uavloc.flights.frame import Picture
+from uavloc.flights.metadata import PILLOW_ERRORS, Header
+from uavloc.flights.pixels import shrink, to_8_bit, upright, with_channels
 from uavloc.geometry.arrays import Image, Size
 
 # A large JPEG costs nearly the same at any reduction, because all of its entropy code is read.
 # So it is decoded once, in colour and at least this long, and its smaller views come from that.
 _SHARED_SIDE = 960
 _SHARED_PHOTOS = 8
+_UNDOING = {6: 8, 8: 6}  # every other EXIF orientation undoes itself
+
+
+def picture_of(path: Path, header: Header) -> Picture:
+    return (
+        JpegPicture(path, header.size) if header.format == "JPEG" else RasterPicture(path, header)
+    )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -63,7 +71,7 @@ class RasterPicture:
     """PNG, TIFF and the like, through OpenCV: Pillow drops the low byte of 16-bit colour."""
 
     path: Path
-    size: Size
+    header: Header
 
     def render(self, size: Size, colour: bool) -> Image:
         flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
@@ -73,6 +81,8 @@ class RasterPicture:
             raise _broken(self.path) from error
         if image is None:
             raise _broken(self.path)
+        if self.header.format == "TIFF":  # which OpenCV turns upright whatever it is told
+            image = upright(image, _UNDOING.get(self.header.orientation, self.header.orientation))
         image = shrink(to_8_bit(image), size)
         return with_channels(image[..., 2::-1] if image.ndim == 3 else image, colour)
 

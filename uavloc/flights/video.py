@@ -28,13 +28,16 @@ class VideoFlight(Flight):
         self.files.insert(0, path)
         with open_video(path) as (container, stream):
             check_size((stream.width, stream.height), path)
+            pixel_shape = float(stream.sample_aspect_ratio or 1)
             self._timeline = read_timeline(container, stream)
         times_s = self._timeline.times_s
         first = first_frame(path)  # only a decoded frame carries the rotation
         if first is None or not len(times_s):
             raise InputError(f"{path} has no frame that can be decoded: copy or convert it again")
         self._orientation = _ORIENTATIONS[round(first.rotation / 90) % 4]
-        self._size = upright_size((first.width, first.height), self._orientation)
+        # Anamorphic video is shrunk along one side, so that its pixels are square.
+        square = round(first.width * min(pixel_shape, 1)), round(first.height / max(pixel_shape, 1))
+        self._size = upright_size(square, self._orientation)
         if self._timeline.truncated:
             self._note(
                 f"{path} is cut short after {times_s[-1]:.1f} s: "

@@ -12,21 +12,29 @@ class FlightSettings(Section):
     """How a flight is read, and what the user knows of its camera."""
 
     pitch_deg: float | None = Field(
-        None, ge=-135, le=0, description="the camera's pitch: -90 is straight down, 0 level"
+        default=None, ge=-135, le=0, description="the camera's pitch: -90 is straight down, 0 level"
     )
     focal35_mm: float | None = Field(
-        None, ge=5, le=5000, description="35 mm equivalent focal length"
+        default=None, ge=5, le=5000, description="35 mm equivalent focal length"
     )
-    height_m: float | None = Field(None, gt=0, le=50_000, description="height above the ground")
-    calibration: Path | None = Field(None, description="camera calibration, OpenCV or ROS YAML")
-    telemetry: Path | None = Field(None, description="CSV, SRT, GPX, ULog, .bin or .tlog")
+    height_m: float | None = Field(
+        default=None, gt=0, le=50_000, description="height above the ground"
+    )
+    calibration: Path | None = Field(
+        default=None, description="camera calibration, OpenCV or ROS YAML"
+    )
+    telemetry: Path | None = Field(default=None, description="CSV, SRT, GPX, ULog, .bin or .tlog")
     time_offset_s: float | None = Field(
-        None, description="added to a frame's time to get the telemetry's"
+        default=None, description="added to a frame's time to get the telemetry's"
     )
-    ignore_gnss: bool = Field(False, description="drop the recorded positions")
-    start_s: float | None = Field(None, ge=0, description="skip the frames before this time")
-    end_s: float | None = Field(None, gt=0, description="skip the frames from this time on")
-    fps: float | None = Field(None, gt=0, description="use at most this many frames a second")
+    ignore_gnss: bool = Field(default=False, description="drop the recorded positions")
+    start_s: float | None = Field(
+        default=None, ge=0, description="skip the frames before this time"
+    )
+    end_s: float | None = Field(default=None, gt=0, description="skip the frames from this time on")
+    fps: float | None = Field(
+        default=None, gt=0, description="use at most this many frames a second"
+    )
 
     @model_validator(mode="after")
     def _starts_before_it_ends(self) -> Self:

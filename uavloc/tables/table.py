@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uavloc.errors import InputError
 from uavloc.geometry.arrays import Floats
 from uavloc.tables import numerals
 from uavloc.tables.headers import split_unit, unit_factor
 
-Cells = np.ndarray[Any, np.dtypes.StringDType]
+Cells = NDArray[Any]
+"""An array of numpy's variable-width strings."""
 
 _HEMISPHERES = {"lat": "NS", "lon": "EW"}
 

@@ -56,7 +56,7 @@ def read(path: Path) -> Telemetry:
         lon[(lon > 180) & (lon <= 360)] -= 360
     kind = _settle_dialect(table, readings, notes)
     times_s, clock_s = _times(table, notes)
-    recording = np.flatnonzero(table.numbers("is_video") > 0) if "is_video" in table else []
+    recording = np.flatnonzero(table.numbers("is_video") > 0 if "is_video" in table else [])
     return Telemetry(
         path,
         kind,

@@ -2,7 +2,6 @@
 
 import io
 import mmap
-import struct
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -41,7 +40,7 @@ def read(path: Path) -> Telemetry:
             for topic in reversed(log.data_list)  # so that instance 0 is kept
         }
         streams, epoch_s = _streams(topics)
-    except (TypeError, ValueError, LookupError, NotImplementedError, struct.error) as error:
+    except Exception as error:  # what pyulog raises differs from one version to the next
         raise InputError(f"{path} is not a readable ULog file: download it again") from error
     notes = [damaged(path)] if log.file_corruption else []
     if not notes and not log.has_data_appended and not _ends_with_a_message(path):
