@@ -1,43 +1,31 @@
 """Imagery into a built map: draw it on one grid, find its features, index them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import logging
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
 from uavloc.errors import InputError
-from uavloc.files import cache_dir, fingerprint, replacing, resumable_folder
-from uavloc.maps.grid import Grid, choose_grid
+from uavloc.files import cache_dir, replacing, resumable_folder
+from uavloc.maps.dem import read_dem
 from uavloc.maps.imagery import BLOCKS, IMAGERY, rows_of_blocks, write_imagery
 from uavloc.maps.keypoints import DESCRIPTORS, feature_tiles, write_features
-from uavloc.maps.manifest import FORMAT, MANIFEST, Manifest, write_manifest
+from uavloc.maps.manifest import MANIFEST, Manifest, read_manifest, write_manifest
+from uavloc.maps.plan import Plan, make_plan
 from uavloc.maps.render import footprint
-from uavloc.maps.sheets import Sheet
-from uavloc.maps.sources import find_sheets
-from uavloc.maps.store import INDEX, Map, Sources, as_paths
+from uavloc.maps.store import INDEX, Map, Sources, as_paths, is_built
 from uavloc.maps.survey import surveyed
 from uavloc.maps.tasks import DrawImagery, FindFeatures, RunTiles, on_threads, run_missing
+from uavloc.maps.terrain import TERRAIN
 from uavloc.progress import Progress, silent
 from uavloc.settings import Settings
-from uavloc.settings.maps import MapSettings
 from uavloc.version import __version__
 
 _TASK_COLUMNS = 16  # blocks: wide, because many rasters are stored in rows
-
-
-@dataclass(frozen=True)
-class _Plan:
-    paths: list[Path]
-    settings: MapSettings
-    sheets: Sequence[Sheet]
-    grid: Grid
-    key: str
-
-    @property
-    def is_colour(self) -> bool:
-        return any(sheet.is_colour for sheet in self.sheets)
+_log = logging.getLogger(__name__)
 
 
 def build_map(
@@ -50,96 +38,128 @@ def build_map(
     progress: Progress = silent,
     run_tiles: RunTiles | None = None,
 ) -> Map:
-    """Build imagery, or a recipe, into the folder `output`."""
-    settings = settings or Settings()
-    plan = _plan(as_paths(sources), settings.map)
-    run_tiles = run_tiles or on_threads(settings.workers)
-    return _build(plan, Path(output), overwrite, resume, progress, run_tiles)
+    """Build imagery, or a recipe, into the folder `output`.
+
+    With `resume`, an interrupted build of the same inputs goes on, and a finished one stands.
+    """
+    settings, output = settings or Settings(), Path(output)
+    plan = make_plan(as_paths(sources), settings.map)
+    home = output.resolve()
+    for path in plan.inputs:
+        if path.resolve().is_relative_to(home) or home.is_relative_to(path.resolve()):
+            raise InputError(f"{output} and the input {path} overlap: choose another output")
+    if not (resume and _is_finished(output, plan)):
+        run_here = on_threads(settings.workers)
+        _build(plan, output, overwrite, resume, progress, run_tiles or run_here, run_here)
+    return Map(output)
 
 
 def cached_map(
     sources: Sources,
     settings: Settings | None = None,
+    *,
     progress: Progress = silent,
     run_tiles: RunTiles | None = None,
-) -> Map:
-    """The map of these sources and settings from the cache, built there if need be."""
-    settings = settings or Settings()
-    plan = _plan(as_paths(sources), settings.map)
-    folder = cache_dir() / "maps" / plan.key
-    with FileLock(folder.with_suffix(".lock")):
-        if (folder / MANIFEST).exists():
-            return Map(folder)
-        return _build(plan, folder, True, True, progress, run_tiles or on_threads(settings.workers))
+    cache: Path | None = None,
+) -> Path:
+    """The folder of the built map: `sources` if it is one, else in the cache, built if need be."""
+    paths, settings = as_paths(sources), settings or Settings()
+    if is_built(paths):
+        return paths[0]
+    plan = make_plan(paths, settings.map)
+    folder = (cache or cache_dir()) / "maps" / plan.key
+    if not _is_finished(folder, plan):
+        with FileLock(folder.with_suffix(".lock")):  # a second process waits here for the first
+            if not _is_finished(folder, plan):
+                run_here = on_threads(settings.workers)
+                _build(plan, folder, True, True, progress, run_tiles or run_here, run_here)
+    return folder
 
 
-def _plan(paths: list[Path], settings: MapSettings) -> _Plan:
-    sheets = find_sheets(paths, settings)
-    files = [file for sheet in sheets for file in sheet.files]
-    key = fingerprint(files, FORMAT, settings.model_dump_json())
-    return _Plan(paths, settings, sheets, choose_grid(sheets, settings.gsd_m), key)
+def _is_finished(folder: Path, plan: Plan) -> bool:
+    with suppress(InputError):
+        return read_manifest(folder).fingerprint == plan.key
+    return False
 
 
 def _build(
-    plan: _Plan, output: Path, overwrite: bool, resume: bool, progress: Progress, run: RunTiles
-) -> Map:
-    from uavloc.maps.index import write_index
+    plan: Plan,
+    output: Path,
+    overwrite: bool,
+    resume: bool,
+    progress: Progress,
+    run_tiles: RunTiles,
+    run_here: RunTiles,
+) -> None:
+    from uavloc.maps.index import write_index  # a cached map is opened without faiss
 
-    grid = plan.grid
+    grid, settings, notes = plan.grid, plan.settings, list(plan.notes)
+    terrain = read_dem(settings.dem, grid, settings, notes) if settings.dem else None
     with resumable_folder(
-        output.absolute(), overwrite=overwrite, resume=resume, marker=MANIFEST, key=plan.key
+        output, overwrite=overwrite, resume=resume, marker=MANIFEST, key=plan.key
     ) as (folder, journal):
-        valid_px = _draw(plan, journal, run, progress)
+        journal = journal.absolute()
+        try:
+            valid_px = _draw(plan, journal, run_tiles, progress)
+        except InputError:
+            shutil.rmtree(journal)  # the input must change, and then none of this is of use
+            raise
         tiles = feature_tiles(grid.size)
         tasks = [
             FindFeatures(
-                journal / f"features-{n}.npz", grid.size, tile, plan.settings.features_per_mpx
+                journal / f"features-{number}.npz", grid.size, tile, settings.features_per_mpx
             )
-            for n, tile in enumerate(tiles)
+            for number, tile in enumerate(tiles)
         ]
-        run_missing(tasks, run, "map features", progress)
+        run_missing(tasks, run_tiles, "map features", progress)
         count = write_features(folder, tiles, [task.path for task in tasks])
-        write_index(folder / INDEX, np.load(folder / DESCRIPTORS, "r"))
+        if not count:
+            notes.append("the imagery has no keypoints: it is blank, or far too small")
+        write_index(folder / INDEX, np.load(folder / DESCRIPTORS, "r"), run_here, progress)
+        if terrain:
+            np.save(folder / TERRAIN, terrain.elevation_m)
         for name in (BLOCKS, IMAGERY):
             (journal / name).rename(folder / name)
         manifest = Manifest(
             fingerprint=plan.key,
             built_by=f"uavloc {__version__}",
-            sources=[str(path.absolute()) for path in plan.paths],
-            settings=plan.settings.model_dump(mode="json"),
-            source=plan.sheets[0].georeference if len(plan.sheets) == 1 else grid.georeference,
+            sources=[str(path.absolute()) for path in plan.sources],
+            settings=settings.model_dump(mode="json"),
+            source=plan.source,
             grid=grid.georeference,
             size=grid.size,
             gsd_m=grid.gsd_m,
             area_m2=valid_px * grid.gsd_m**2,
             is_colour=plan.is_colour,
             feature_count=count,
-            terrain=None,
-            notes=[],
+            terrain=terrain.georeference if terrain else None,
+            notes=notes,
             file_bytes={path.name: path.stat().st_size for path in sorted(folder.iterdir())},
         )
         write_manifest(folder, manifest)
-    return Map(output)
+    for note in notes:
+        _log.warning("note: %s", note)
 
 
-def _draw(plan: _Plan, journal: Path, run: RunTiles, progress: Progress) -> int:
-    """Leave the imagery and its table of blocks in the journal; return how many pixels are valid."""
+def _draw(plan: Plan, journal: Path, run_tiles: RunTiles, progress: Progress) -> int:
+    """Leave the imagery and its table of blocks in the journal; return the valid pixels' count."""
+    grid, colour = plan.grid, plan.is_colour
     sheets = surveyed(plan.sheets, journal, mask_surround=plan.settings.mask_surround)
-    places = [(sheet, footprint(sheet, plan.grid)) for sheet in sheets]
+    corner, extent = np.hsplit(np.array([footprint(sheet, grid) for sheet in sheets]), 2)
     tasks = []
-    for number, window in enumerate(rows_of_blocks(plan.grid.size, _TASK_COLUMNS)):
-        near = [sheet for sheet, place in places if place.overlap(window).area]
-        path = journal / f"imagery-{number}.npz"
-        tasks.append(DrawImagery(path, near, plan.grid, window, plan.is_colour))
-    run_missing(tasks, run, "map imagery", progress)
+    for number, window in enumerate(rows_of_blocks(grid.size, _TASK_COLUMNS)):
+        touched = (corner - window[2:] < window[:2]) & (corner + extent > window[:2])
+        near = [sheets[at] for at in np.flatnonzero(touched.all(axis=1))]
+        tasks.append(DrawImagery(journal / f"imagery-{number}.npz", near, grid, window, colour))
+    run_missing(tasks, run_tiles, "map imagery", progress)
     valid_px = sum(task.valid_px() for task in tasks)
     if not valid_px:
-        raise InputError(
-            f"{plan.paths[0]} is blank or all nodata: use imagery of the flight's area"
-        )
+        raise InputError(f"{plan.sources[0]} is blank or all nodata: use imagery of the site")
     if not (journal / BLOCKS).exists():
         blocks = (block for task in tasks for block in task.blocks())
-        table = write_imagery(journal / IMAGERY, blocks, plan.grid.size, colour=plan.is_colour)
+        table = write_imagery(
+            journal / IMAGERY, blocks, grid.georeference, grid.size, colour=colour
+        )
         with replacing(journal / BLOCKS) as temporary:
             np.save(temporary, table)
     return valid_px

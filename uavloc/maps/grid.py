@@ -15,7 +15,7 @@ from uavloc.maps.windows import whole
 
 MAX_PIXELS = 64 * 10**9  # 16,000 km2 at 0.5 m
 MAX_SIDE_PX = 1_000_000  # keypoints in single precision are still good to 1/32 px
-MAX_ENLARGEMENT = 8
+MAX_ENLARGEMENT, MAX_SHRINKAGE = 8, 256
 # Frames from survey heights are matched at about this resolution; more detail only costs time.
 _FINEST_GSD_M = 0.25
 _LEAST_PIXELS = 2048**2  # a map is not shrunk below this: its flights are low ones
@@ -73,6 +73,11 @@ def choose_grid(sheets: Sequence[Sheet], gsd_m: float | None) -> Grid:
         raise LimitError(
             f"{name} has pixels of {native_m:.3g} m, and a map is at most {MAX_ENLARGEMENT} times "
             f"finer than its imagery: raise --gsd, which is in metres"
+        )
+    elif gsd_m > native_m * MAX_SHRINKAGE:
+        raise LimitError(
+            f"{name} has pixels of {native_m:.3g} m, and a map is at most {MAX_SHRINKAGE} times "
+            f"coarser than its imagery: lower --gsd, which is in metres"
         )
     elif abs(gsd_m / native_m - round(gsd_m / native_m)) < _SQUARE_WITHIN * gsd_m / native_m:
         gsd_m = native_m * round(gsd_m / native_m)  # not worth resampling for

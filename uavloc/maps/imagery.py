@@ -11,6 +11,7 @@ import numpy as np
 
 from uavloc.errors import InputError
 from uavloc.geometry.arrays import Indices, Size
+from uavloc.geometry.georeference import Georeference
 from uavloc.maps.windows import Patch, Window, blank, bled, divided, masked, paste, shrunk, whole
 
 IMAGERY, BLOCKS = "imagery.tif", "blocks.npy"
@@ -91,8 +92,15 @@ def rows_of_blocks(size: Size, columns: int) -> list[Window]:
     return list(padded.split(columns * BLOCK_PX, BLOCK_PX))
 
 
-def write_imagery(path: Path, blocks: Iterable[Block], size: Size, *, colour: bool) -> Indices:
-    """Write the finest level's blocks and the coarser levels made of them; return the table."""
+def write_imagery(
+    path: Path, blocks: Iterable[Block], georeference: Georeference, size: Size, *, colour: bool
+) -> Indices:
+    """Write the finest level's blocks, and the coarser levels made of them, as a GeoTIFF.
+
+    Returns the table of blocks, with which `Imagery` reads the file without GDAL.
+    """
+    from uavloc.maps.geotiff import HEADER_BYTES, write_directories
+
     table: list[tuple[int, int, int]] = []
 
     def append(file: BinaryIO, blocks: Iterable[Block]) -> None:
@@ -102,7 +110,7 @@ def write_imagery(path: Path, blocks: Iterable[Block], size: Size, *, colour: bo
         file.flush()
 
     with path.open("wb") as file:
-        file.write(bytes(16))
+        file.write(bytes(HEADER_BYTES))
         append(file, blocks)
         for finer, level_size in enumerate(level_sizes(size)[1:]):
             written = Imagery(path, np.array(table), size, cached=0)
@@ -110,4 +118,5 @@ def write_imagery(path: Path, blocks: Iterable[Block], size: Size, *, colour: bo
                 append(
                     file, encoded(shrunk(written.read(finer, window.scaled(2), colour=colour), 2))
                 )
+        write_directories(file, np.array(table), level_sizes(size), BLOCK_PX, georeference, colour)
     return np.array(table, np.int64)

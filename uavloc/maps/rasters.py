@@ -16,12 +16,12 @@ from rasterio.io import DatasetReader
 from uavloc.errors import InputError
 from uavloc.geometry.arrays import Image, Mask, Size
 from uavloc.geometry.georeference import Georeference
+from uavloc.maps.sheets import read_shrunk
 from uavloc.maps.surround import Surround
-from uavloc.maps.windows import Patch, Window, blank, masked, paste, shrunk, whole
+from uavloc.maps.windows import Patch, Window, masked
 
 # GDAL's default, 5% of the machine's memory, would alone pass the builder's budget.
 _GDAL_CACHE_BYTES = 192 << 20
-_STRIP_PX = 1 << 22  # read at once
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _WARNINGS_LOCK = Lock()  # catch_warnings changes the whole process's state
 
@@ -63,19 +63,15 @@ class Raster:
     surround: Surround | None = None
 
     def read(self, window: Window, shrink: int) -> Patch:
-        result = blank(window, colour=self.is_colour)
-        rows = max(1, _STRIP_PX // (window.width * shrink**2))
         with open_raster(self.path) as dataset:
-            for strip in window.split(window.width, rows):
-                full = strip.scaled(shrink)
-                patch = blank(full, colour=self.is_colour)
-                if (present := full.overlap(whole(self.size))).area:
-                    image, valid = self.eight_bit(*self.values(dataset, present))
-                    if self.surround:
-                        valid &= ~self.surround.covers(image, present)
-                    paste(patch, full, masked(image, valid), present)
-                paste(result, window, shrunk(patch, shrink), strip)
-        return result
+
+            def pixels(part: Window) -> Patch:
+                image, valid = self.eight_bit(*self.values(dataset, part))
+                if self.surround:
+                    valid &= ~self.surround.covers(image, part)
+                return masked(image, valid)
+
+            return read_shrunk(self, pixels, window, shrink)
 
     def values(self, dataset: DatasetReader, window: Window, size: Size | None = None) -> Patch:
         """Bands x rows x columns as stored, and their mask; with `size`, a sample of them."""
@@ -123,14 +119,24 @@ def describe_raster(
     else:
         bands = others[:3] if len(others) >= 3 else others[:1]
     if not bands or max(bands) > dataset.count:
-        raise InputError(f"{path} has {dataset.count} bands: choose among them with --bands")
+        raise InputError(
+            f"{path} has {dataset.count} bands: choose among them with --set map.bands=1,2,3"
+        )
     dtype = dataset.dtypes[bands[0] - 1]
     if dtype.startswith("complex"):
         raise InputError(f"{path} holds complex numbers, not a picture: use optical imagery")
     files = tuple(Path(name) for name in dataset.files if Path(name).is_file())
     size = (dataset.width, dataset.height)
     raster = Raster(
-        path, files, size, georeference, bands, alpha, None, len(bands) == 3, dtype == "uint8"
+        path.absolute(),
+        files,
+        size,
+        georeference,
+        bands,
+        alpha,
+        None,
+        len(bands) == 3,
+        dtype == "uint8",
     )
     if kinds[bands[0] - 1] != ColorInterp.palette:
         return raster

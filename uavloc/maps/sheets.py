@@ -1,11 +1,14 @@
 """What the builder needs of a piece of imagery, whatever its format."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
 from uavloc.geometry.arrays import Size
 from uavloc.geometry.georeference import Georeference
-from uavloc.maps.windows import Patch, Window
+from uavloc.maps.windows import Patch, Window, blank, paste, shrunk, whole
+
+_PART_ROWS, _PART_COLUMNS = 256, 16_384  # of the sheet's own pixels, read at once
 
 
 class Sheet(Protocol):
@@ -24,3 +27,17 @@ class Sheet(Protocol):
 
     def read(self, window: Window, shrink: int) -> Patch:
         """8-bit pixels of a window of the sheet made `shrink` times smaller."""
+
+
+def read_shrunk(
+    sheet: Sheet, read: Callable[[Window], Patch], window: Window, shrink: int
+) -> Patch:
+    """`Sheet.read`, given a function that reads a window within the sheet at full resolution."""
+    result = blank(window, colour=sheet.is_colour)
+    for part in window.split(max(1, _PART_COLUMNS // shrink), max(1, _PART_ROWS // shrink)):
+        full = part.scaled(shrink)
+        if (present := full.overlap(whole(sheet.size))).area:
+            patch = blank(full, colour=sheet.is_colour)
+            paste(patch, full, read(present), present)
+            paste(result, window, shrunk(patch, shrink), part)
+    return result

@@ -1,5 +1,6 @@
 """A built map, opened."""
 
+import mmap
 import os
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from uavloc import files
+from uavloc.errors import InputError
 from uavloc.features.keypoints import Features
 from uavloc.geometry.arrays import Floats, Indices, Size
 from uavloc.geometry.homography import corners, through, transform
@@ -18,6 +20,7 @@ from uavloc.maps.grid import convert
 from uavloc.maps.imagery import BLOCKS, IMAGERY, Imagery, level_sizes
 from uavloc.maps.keypoints import FeatureTable
 from uavloc.maps.manifest import MANIFEST, read_manifest
+from uavloc.maps.terrain import TERRAIN, Terrain
 from uavloc.maps.windows import Patch, Window
 from uavloc.progress import Progress, silent
 
@@ -32,6 +35,10 @@ INDEX = "index.faiss"
 def as_paths(sources: Sources) -> list[Path]:
     given = [sources] if isinstance(sources, str | Path) else sources
     return [Path(source).expanduser() for source in given]
+
+
+def is_built(paths: Sequence[Path]) -> bool:
+    return len(paths) == 1 and (paths[0] / MANIFEST).is_file()
 
 
 class Map:
@@ -53,6 +60,12 @@ class Map:
         blocks = np.asarray(np.load(self.path / BLOCKS, "r"))
         self._imagery = Imagery(self.path / IMAGERY, blocks, self.size)
         self._features = FeatureTable(self.path)
+        self._terrain = manifest.terrain and Terrain(
+            np.load(self.path / TERRAIN, "r"), manifest.terrain
+        )
+        # Mapped now and parsed on first use: the folder may be built anew in between.
+        with (self.path / INDEX).open("rb") as file:
+            self._index_bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         self._index: Index | None = None
         self._index_lock = Lock()
 
@@ -62,11 +75,18 @@ class Map:
     ) -> "Map":
         """A built map; or imagery or a recipe, which is built into the cache on first use."""
         paths = as_paths(source)
-        if len(paths) == 1 and (paths[0] / MANIFEST).is_file():
-            return cls(paths[0])
-        from uavloc.maps.build import cached_map
+        if not is_built(paths):
+            from uavloc.maps.build import cached_map
 
-        return cached_map(paths, settings, progress)
+            return cls(cached_map(paths, settings, progress=progress))
+        site = cls(paths[0])
+        if settings and settings.map.dem and not site.has_terrain:
+            raise InputError(f"{paths[0]} is built without terrain: build it again with --dem")
+        if settings and settings.map.gsd_m and abs(settings.map.gsd_m / site.gsd_m - 1) > 0.02:
+            raise InputError(
+                f"{paths[0]} is built at {site.gsd_m:.3g} m a pixel: drop --gsd, or build it again"
+            )
+        return site
 
     def __repr__(self) -> str:
         return f"Map({str(self.path)!r})"
@@ -126,9 +146,12 @@ class Map:
             if self._index is None:
                 from uavloc.maps.index import Index
 
-                self._index = Index(self.path / INDEX, self._features.descriptors)
+                self._index = Index(self._index_bytes.read, self._features.descriptors)
+                self._index_bytes.close()
         return self._index.nearest(descriptors, k)
 
     def elevation_m(self, grid_xy: ArrayLike) -> Floats:
         """The ground's elevation at (..., 2) grid pixels; NaN where it is unknown."""
-        return np.full(np.shape(grid_xy)[:-1], np.nan)
+        if self._terrain is None:
+            return np.full(np.shape(grid_xy)[:-1], np.nan)
+        return self._terrain.at(convert(self.grid, self._terrain.georeference, grid_xy))

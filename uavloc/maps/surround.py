@@ -34,7 +34,8 @@ class Surround:
             near = np.unpackbits(packed[rows], axis=1).view(bool).take(columns, axis=1)
             if near.any():
                 covered |= near & _within(image, fill, _RINGING)
-        return covered
+        # The pixels beside the fill are blended with it.
+        return np.asarray(cv2.dilate(covered.view(np.uint8), np.ones((3, 3), np.uint8))) > 0
 
 
 def find_surround(sample: Image, valid: Mask, size: Size) -> Surround | None:

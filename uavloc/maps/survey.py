@@ -15,6 +15,7 @@ from uavloc.maps.surround import find_surround
 from uavloc.maps.windows import Patch, divided, whole
 
 _SAMPLE_SIDE_PX = 2048
+_STRIP_ROWS = 512
 _STRETCH_SAMPLES = 2_000_000  # over all files
 # Enough to pass over hot pixels and glints, and little enough to keep roofs and shadows.
 _CLIPPED_PERCENT = 0.05
@@ -57,7 +58,12 @@ def _seekable(raster: Raster, copy: Path) -> Raster:
 def _sample(raster: Raster) -> Patch:
     step = -(-max(raster.size) // _SAMPLE_SIDE_PX)
     with open_raster(raster.path) as dataset:
-        return raster.values(dataset, whole(raster.size), divided(raster.size, step))
+        # By strips, so that each band and mask finds its blocks still in GDAL's cache.
+        strips = [
+            raster.values(dataset, strip, divided((strip.width, strip.height), step))
+            for strip in whole(raster.size).split(raster.size[0], step * -(-_STRIP_ROWS // step))
+        ]
+    return np.hstack([values for values, _ in strips]), np.vstack([valid for _, valid in strips])
 
 
 def _stretch(rasters: Sequence[Raster]) -> tuple[float, float]:

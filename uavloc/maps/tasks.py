@@ -1,7 +1,6 @@
 """The parts of a build that run side by side. Each leaves one file in the journal, whole or not
 at all, and a part whose file is there is not done again."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from uavloc.cores import core_count
 from uavloc.files import replacing
 from uavloc.geometry.arrays import Size
 from uavloc.maps.grid import Grid
@@ -86,7 +86,7 @@ def run_missing(
 
 def on_threads(workers: int | None) -> RunTiles:
     def run(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        pool = ThreadPoolExecutor(workers or min(os.cpu_count() or 1, _MOST_DEFAULT_THREADS))
+        pool = ThreadPoolExecutor(workers or min(core_count(), _MOST_DEFAULT_THREADS))
         try:
             yield from pool.map(function, items)
         finally:

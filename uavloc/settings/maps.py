@@ -1,7 +1,7 @@
 """How imagery is read and built into a map."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -33,6 +33,7 @@ class MapSettings(Section):
     )
     corners: Path | None = Field(None, description="table of each image's corners")
     dem: Path | None = Field(None, description="raster of ground elevations")
+    dem_unit: Literal["m", "ft"] | None = Field(None, description="where the DEM does not say")
     bands: Annotated[tuple[Band, ...], BeforeValidator(_split)] | None = Field(
         None, description="the red, green and blue bands, or one grey band, counted from 1"
     )

@@ -1,0 +1,69 @@
+"""All that is settled before a build starts, and the fingerprint that stands for it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from uavloc.errors import InputError
+from uavloc.files import fingerprint
+from uavloc.geometry.georeference import Georeference
+from uavloc.geometry.homography import centre
+from uavloc.maps import recipes
+from uavloc.maps.grid import Grid, choose_grid, gsd_at
+from uavloc.maps.manifest import FORMAT
+from uavloc.maps.sheets import Sheet
+from uavloc.maps.sources import find_sheets
+from uavloc.settings.maps import MapSettings
+from uavloc.version import __version__
+
+_COARSE_M = 10.0  # a frame from 120 m up covers under 20 such pixels
+_EVEN_SCALE = 0.02
+
+
+@dataclass(frozen=True)
+class Plan:
+    sources: list[Path]
+    settings: MapSettings
+    sheets: list[Sheet]
+    grid: Grid
+    inputs: list[Path]
+    key: str
+    notes: list[str]
+
+    @property
+    def is_colour(self) -> bool:
+        return any(sheet.is_colour for sheet in self.sheets)
+
+    @property
+    def source(self) -> Georeference:
+        """Of the pixels that users' homographies refer to."""
+        return self.sheets[0].georeference if len(self.sheets) == 1 else self.grid.georeference
+
+
+def make_plan(sources: list[Path], settings: MapSettings) -> Plan:
+    """Reads headers only."""
+    if any(path.suffix.lower() in recipes.SUFFIXES for path in sources):
+        if len(sources) > 1:
+            raise InputError(f"{sources[0]}: a recipe stands alone: list the other sources in it")
+        sources, settings = recipes.read_recipe(sources[0], settings)
+    if settings.dem and not settings.dem.is_file():
+        raise InputError(f"{settings.dem} is not a file: check the path given to --dem")
+    notes: list[str] = []
+    sheets = find_sheets(sources, settings, notes)
+    grid = choose_grid(sheets, settings.gsd_m)
+    inputs = [file for sheet in sheets for file in sheet.files]
+    inputs += [settings.dem] if settings.dem else []
+    # Files are in the key by their resolved paths, so it is the same from any working directory.
+    values = settings.model_dump_json(exclude={"dem", "corners"})
+    key = fingerprint(inputs, FORMAT, __version__, values, grid.georeference)
+    notes += _doubts(grid)
+    return Plan(sources, settings, sheets, grid, inputs, key, list(dict.fromkeys(notes)))
+
+
+def _doubts(grid: Grid) -> list[str]:
+    doubts = []
+    if grid.gsd_m > _COARSE_M:
+        doubts.append(f"pixels of {grid.gsd_m:,.0f} m are too coarse to locate a drone on")
+    edges = [gsd_at(grid.georeference, centre(grid.size) * at) for at in ((0, 0), (2, 2))]
+    if (spread := max(abs(gsd_m / grid.gsd_m - 1) for gsd_m in edges)) > _EVEN_SCALE:
+        doubts.append(f"the map is so wide that its scale is {spread:.0%} off at the edges")
+    return doubts
