@@ -11,8 +11,13 @@ import typer
 
 from uavloc.cli.batch import batch
 from uavloc.cli.console import note, say
+from uavloc.cli.demo import demo
+from uavloc.cli.evaluate import evaluate
+from uavloc.cli.export import export
 from uavloc.cli.inspect import inspect
 from uavloc.cli.locate import locate
+from uavloc.cli.mosaic import mosaic
+from uavloc.cli.simulate import simulate
 from uavloc.errors import InputError
 from uavloc.jobs.failure import explain
 from uavloc.version import __version__
@@ -25,9 +30,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command()(demo)
 app.command()(inspect)
 app.command()(locate)
+app.command()(export)
+app.command()(mosaic)
 app.command()(batch)
+app.command()(evaluate)
+app.command()(simulate)
 
 
 def _show_version(asked: bool) -> None:

@@ -28,7 +28,7 @@ def write_landscape(
 
 
 def write_hills(path: str | Path, under: str | Path, relief_m: float = 40.0, seed: int = 0) -> Path:
-    """Write a DEM of rolling hills, from 100 m to `relief_m` more, that covers the raster `under`."""
+    """Write a DEM of rolling hills, from 100 m to `relief_m` more, under a raster file."""
     with rasterio.open(under) as raster:
         crs, affine, width, height = raster.crs, raster.transform, raster.width, raster.height
         west, south, east, north = rasterio.warp.transform_bounds(crs, "EPSG:4326", *raster.bounds)

@@ -1,6 +1,7 @@
 """Paints a landscape as a satellite would see it. Lengths are in metres, colours RGB."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -92,7 +93,7 @@ class _Scene:
             self._line(self.ground, road, width, np.array([112, 112, 114]) + (8 - width) * 9)
             self._line(self.smooth, road, width, (170,))
         for road in parcels.roads[:3]:
-            for start, end in zip(road[:-1], road[1:], strict=True):
+            for start, end in pairwise(road):
                 self._line(self.ground, np.array([start, (start + end) / 2]), 0.2, (190, 190, 184))
 
     def villages(self, parcels: Parcels) -> None:

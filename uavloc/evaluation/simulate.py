@@ -1,6 +1,5 @@
 """A simulated flight over any map, written as a dataset with exact truth."""
 
-import csv
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,18 +12,21 @@ import cv2
 import numpy as np
 import yaml
 
+from uavloc.errors import InputError
+from uavloc.evaluation.dataset import HOMOGRAPHY_COLUMNS
 from uavloc.evaluation.render import Look, Pose, Shot, render
 from uavloc.evaluation.route import plan_flight
 from uavloc.files import new_folder
 from uavloc.geometry.arrays import Image
 from uavloc.geometry.camera import Camera
 from uavloc.maps.store import Map
+from uavloc.outputs.csvfile import write_csv
 from uavloc.progress import Progress, silent
+from uavloc.settings import Settings
 from uavloc.settings.evaluation import FlightPlan
 
 __all__ = ["FlightPlan", "Look", "Pose", "Shot", "plan_camera", "render", "simulate"]
 
-HOMOGRAPHY_COLUMNS = [f"h{row}{column}" for row in range(3) for column in range(3)]
 # Not dataset.yaml: --overwrite must never take a dataset of real frames for one of these.
 _MARKER = "simulation.yaml"
 
@@ -43,19 +45,23 @@ def simulate(
     plan: FlightPlan | None = None,
     *,
     poses: Iterable[Pose] | None = None,
-    map_path: Path | None = None,
+    settings: Settings | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Path:
     """Fly `plan` over a map and write the dataset folder `output`.
 
-    `poses` replaces the plan's own route and frame count. `map_path` is the map that dataset.yaml
-    names; by default `site` itself.
+    `poses` replaces the plan's own route and frame count. `settings` say how raw imagery is read.
     """
     plan, output = plan or FlightPlan(), Path(output)
-    map_path = map_path or (site.path if isinstance(site, Map) else Path(site))
+    reading = (settings or Settings()).map
+    files = {"map": site.path if isinstance(site, Map) else Path(site)}
+    files |= {"dem": reading.dem} if reading.dem else {}
+    for path in files.values():
+        if path.resolve().is_relative_to(output.resolve()):
+            raise InputError(f"{output} holds the input {path}: choose another folder")
     with new_folder(output, overwrite=overwrite, marker=_MARKER) as folder:
-        site = site if isinstance(site, Map) else Map.open(site, progress=progress)
+        site = site if isinstance(site, Map) else Map.open(site, settings, progress)
         camera, own = plan_camera(plan), list(poses or ())
         plan = plan.model_copy(update={"frames": len(own) or plan.frames})
         flight = plan_flight(site, plan, camera)
@@ -71,7 +77,8 @@ def simulate(
                 progress("Simulating", index + 1, len(flight))
         _write_table(folder / "truth.csv", rows)
         description: dict[str, object] = {
-            "map": Path(os.path.relpath(map_path.resolve(), output.resolve())).as_posix(),
+            **{key: _seen_from(output, path) for key, path in files.items()},
+            **reading.model_dump(mode="json", include={"crs", "bounds"}, exclude_none=True),
             "frames": frames.name,
             "truth": "truth.csv",
             "sequence": plan.sequence,
@@ -87,6 +94,13 @@ def simulate(
         _write_yaml(folder / "dataset.yaml", description)
         _write_yaml(folder / _MARKER, plan.model_dump(mode="json"))
     return output
+
+
+def _seen_from(folder: Path, path: Path) -> str:
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # on another Windows drive
+        return str(path.resolve())
 
 
 Row = dict[str, str | float]
@@ -162,9 +176,5 @@ def _write_yaml(path: Path, data: object) -> None:
 
 
 def _write_table(path: Path, rows: list[Row]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(
-            {key: value for key, value in row.items() if value == value} for row in rows
-        )
+    cells = ([None if value != value else value for value in row.values()] for row in rows)
+    write_csv(path, list(rows[0]), cells)  # NaN as an empty cell

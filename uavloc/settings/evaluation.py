@@ -2,12 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from uavloc.settings.base import Section
 
-PointOrder = Literal["xy-XY", "XY-xy", "yx-YX", "YX-yx", "xX-yY", "Xx-Yy", "yY-xX", "Yy-Xx"]
-"""The order of the four numbers of a point pair: x, y in the frame and X, Y in the map."""
+POINT_LETTERS = "xyXY"
+"""The four numbers of a point pair: x, y in the frame and X, Y in the map."""
 Side = Annotated[int, Field(ge=32, le=8192)]
 
 
@@ -18,24 +18,31 @@ class EvaluationSettings(Section):
     min_right: int = Field(5, ge=1, description="a frame succeeds with this many right matches")
     min_precision: float = Field(0.5, ge=0, lt=1, description="and a precision above this")
     confidence: float = Field(0.95, gt=0, lt=1, description="of LSR's interval")
-    features: Literal["root-sift", "sift"] = Field(
-        "root-sift", description="uavloc's own features, or OpenCV's SIFT with its defaults"
-    )
     long_side_px: int | None = Field(
         None, ge=32, description="shrink frames to this before matching them to a map"
     )
     within_m: tuple[PositiveFloat, ...] = Field(
         (1, 2.5, 5, 10, 20, 50), min_length=1, description="report the share within each of these"
     )
-    wrong_m: float = Field(50.0, gt=0, description="a position further off is a wrong one")
+    wrong_m: float = Field(25.0, gt=0, description="a position further off is a wrong one")
+    truth_error_m: float = Field(
+        0.0, ge=0, description="the truth's own error, allowed for when judging `error_m`"
+    )
     point: Literal["auto", "center", "camera"] = Field(
         "auto", description="what to score; auto is the centre where the truth has it"
     )
     every: int = Field(1, ge=1, description="score only every Nth frame or pair")
-    point_order: PointOrder | None = Field(
+    point_order: str | None = Field(
         None,
         description="of labels.csv in the NUST/DHA/GKD download; found from the images if unset",
     )
+
+    @field_validator("point_order")
+    @classmethod
+    def _names_each_number_once(cls, order: str | None) -> str | None:
+        if order is not None and sorted(order) != sorted(POINT_LETTERS):
+            raise ValueError("write x, y (frame) and X, Y (map) in the file's order, as in XYxy")
+        return order
 
 
 class FlightPlan(Section):

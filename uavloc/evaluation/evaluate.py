@@ -1,0 +1,167 @@
+"""`uavloc evaluate`: filters by the paper's protocol, and the whole system by its distances."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from uavloc.errors import InputError
+from uavloc.evaluation.dataset import Dataset, Pairs, Site, Trial
+from uavloc.evaluation.layouts import find_datasets
+from uavloc.evaluation.metrics import Metrics
+from uavloc.evaluation.opened import OpenSite, open_site
+from uavloc.evaluation.protocol import MapMatcher, Method, run_filters
+from uavloc.evaluation.records import METRICS_FILE, write_records
+from uavloc.evaluation.results import Result, all_metrics
+from uavloc.evaluation.system import score_track, scored_point
+from uavloc.files import new_folder
+from uavloc.progress import Progress, silent
+from uavloc.settings import Settings
+from uavloc.settings.filters import FilterSettings
+from uavloc.settings.load import validated
+
+_NO_LSR = (
+    "no LSR: the truth gives positions only, and telling a right match from a wrong one "
+    "takes a homography or point pairs for each frame"
+)
+
+
+def evaluate(
+    datasets: str | Path | Sequence[str | Path],
+    output: str | Path,
+    filters: Sequence[str] | Mapping[str, Method] | None = None,
+    settings: Settings | None = None,
+    *,
+    system: bool = True,
+    plots: bool = True,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Metrics:
+    """Evaluate on these datasets, write the folder `output`, and return its metrics.json.
+
+    `filters` are names, or a mapping from labels to names or functions. None means the settings'
+    filter, and an empty list skips that half. The whole system always uses the settings' filter.
+    """
+    settings, output = settings or Settings(), Path(output)
+    names = [settings.filter.name] if filters is None else filters
+    methods: dict[str, Method] = (
+        dict(names) if isinstance(names, Mapping) else {name: name for name in names}
+    )
+    for method in methods.values():
+        if isinstance(method, str):
+            validated(FilterSettings, {"name": method}, "--filter")
+    if not (methods or system):
+        raise InputError("--no-filters with --no-system leaves nothing to do: drop one of them")
+    paths = [datasets] if isinstance(datasets, str | Path) else datasets
+    found = find_datasets(map(Path, paths))
+    _refuse_inputs_within(output, found)
+
+    with new_folder(output, overwrite=overwrite, marker=METRICS_FILE) as folder:
+        # Everything is opened first, so that a fault in the last site costs no hour on the others.
+        ready = [open_site(d, settings, progress) if isinstance(d, Site) else d for d in found]
+        for site in ready:
+            if isinstance(site, OpenSite) and methods and _has_homographies(site):
+                MapMatcher.check(site.map)
+        results = [
+            _on_site(one, methods, system, progress)
+            if isinstance(one, OpenSite)
+            else _on_pairs(one, methods, settings, progress)
+            for one in ready
+        ]
+        if not any(result.outcomes or result.placements for result in results):
+            reason = next((r.notes[-1] for r in results if r.notes), "pairs have no map")
+            raise InputError(
+                f"{paths[0]} leaves nothing to score ({reason}): run the other half, "
+                "or choose other filters"
+            )
+        metrics = all_metrics(results, settings)
+        write_records(folder, results, metrics)
+        if plots:
+            from uavloc.evaluation.plots import write_plots  # matplotlib is slow to import
+
+            write_plots(folder / "plots", results, settings, progress)
+    return metrics
+
+
+def _refuse_inputs_within(output: Path, datasets: list[Dataset]) -> None:
+    for one in datasets:
+        for path in (
+            [one.folder] if isinstance(one, Pairs) else [one.frames, one.truth_file, *one.maps]
+        ):
+            if path.resolve().is_relative_to(output.resolve()):
+                raise InputError(f"{output} holds the input {path}: choose another folder")
+
+
+def _has_homographies(site: OpenSite) -> bool:
+    return any(truth.homography is not None for truth in site.truths)
+
+
+def _on_pairs(
+    pairs: Pairs, methods: Mapping[str, Method], settings: Settings, progress: Progress
+) -> Result:
+    result = Result(pairs.name, settings)
+    makers = [partial(make, settings) for make in pairs.trials[:: settings.evaluation.every]]
+    if methods:
+        _add_filters(result, makers, len(makers), methods, progress)
+    return result
+
+
+def _on_site(
+    site: OpenSite, methods: Mapping[str, Method], system: bool, progress: Progress
+) -> Result:
+    result = Result(site.name, site.settings, site.map, notes=list(site.notes))
+    if methods and _has_homographies(site):
+        known = {t.frame: t.homography for t in site.truths if t.homography is not None}
+        if unknown := len(site.truths) - len(known):
+            result.notes.append(f"{unknown} frames have no homography, and are not in the LSR")
+        matcher, frames = MapMatcher(site.map, site.settings), site.flight.select(known)
+        makers = (partial(matcher.trial, frame, known[frame.name]) for frame in frames)
+        _add_filters(result, makers, len(known), methods, progress)
+    elif methods:
+        result.notes.append(_NO_LSR)
+    if system:
+        _add_system(result, site, progress)
+    result.notes[:0] = site.flight.notes
+    return result
+
+
+def _add_filters(
+    result: Result,
+    makers: Iterable[Callable[[], Trial]],
+    count: int,
+    methods: Mapping[str, Method],
+    progress: Progress,
+) -> None:
+    def show(done: int) -> None:
+        progress(f"Filters on {result.name}", done, count)
+
+    show(0)
+    result.outcomes, notes = run_filters(makers, methods, result.settings, show)
+    result.notes += notes
+    if result.outcomes and not any(o.putative_right for o in next(iter(result.outcomes.values()))):
+        result.notes.append(
+            "no putative match is right: check that the truth leads from the frame's pixels to "
+            "the map file's, and not the other way"
+        )
+
+
+def _add_system(result: Result, site: OpenSite, progress: Progress) -> None:
+    from uavloc.track.flight import locate_flight  # the filters' half need not wait for it
+
+    limits = site.settings.evaluation
+    point = scored_point(site.truths, limits)
+    unknown = sum(getattr(truth, point) is None for truth in site.truths)
+    if unknown:
+        result.notes.append(f"{unknown} frames have no true {point} position, and are not scored")
+    if unknown == len(site.truths):
+        return
+    started = time.perf_counter()
+    track = locate_flight(site.flight, site.map, site.settings, progress=progress)
+    result.system_seconds, result.located_frames = time.perf_counter() - started, len(track)
+    result.placements = score_track(track, site.truths, limits)
+    result.notes += [note for note in track.notes if note not in site.flight.notes]
+    if stand_ins := sum(placement.stand_in for placement in result.placements):
+        result.notes.append(
+            f"{stand_ins} frames have no camera position, so their centre was scored against the "
+            "camera's truth: give the focal length"
+        )

@@ -1,0 +1,72 @@
+"""What an evaluation found, site by site and over all of them."""
+
+from dataclasses import dataclass, field
+
+from uavloc.evaluation.metrics import (
+    Metrics,
+    Outcome,
+    Placement,
+    filter_metrics,
+    putative_metrics,
+    system_metrics,
+)
+from uavloc.maps.store import Map
+from uavloc.settings import Settings
+from uavloc.version import __version__
+
+
+@dataclass
+class Result:
+    """One site or set of pairs. A half that was not run is empty."""
+
+    name: str
+    settings: Settings
+    map: Map | None = None
+    outcomes: dict[str, list[Outcome]] = field(default_factory=dict)
+    placements: list[Placement] = field(default_factory=list)
+    system_seconds: float = 0.0
+    located_frames: int = 0
+    """All that the system was given in `system_seconds`, with truth or without."""
+    notes: list[str] = field(default_factory=list)
+
+    def metrics(self) -> Metrics:
+        limits = self.settings.evaluation
+        fullest = max(self.outcomes.values(), key=len, default=None)
+        system = None
+        if self.placements:
+            system = system_metrics(self.placements, limits) | {
+                "filter": self.settings.filter.name,
+                "wrong_m": limits.wrong_m if self.map else None,
+                "ms_per_frame": 1e3 * self.system_seconds / self.located_frames,
+            }
+        return {
+            "putative": putative_metrics(fullest, limits) if fullest else None,
+            "filters": {name: filter_metrics(rows, limits) for name, rows in self.outcomes.items()},
+            "system": system,
+            "notes": self.notes,
+        }
+
+
+def pooled(results: list[Result], settings: Settings) -> Result:
+    """All frames together, each counting the same."""
+    if len(results) == 1:
+        return results[0]
+    total = Result("all", settings)
+    for result in results:
+        for name, outcomes in result.outcomes.items():
+            total.outcomes.setdefault(name, []).extend(outcomes)
+        total.placements += result.placements
+        total.system_seconds += result.system_seconds
+        total.located_frames += result.located_frames
+        total.notes += [f"{result.name}: {note}" for note in result.notes]
+    return total
+
+
+def all_metrics(results: list[Result], settings: Settings) -> Metrics:
+    """The content of metrics.json."""
+    return {
+        "version": __version__,
+        **pooled(results, settings).metrics(),
+        "sites": {result.name: result.metrics() for result in results},
+        "settings": settings.model_dump(mode="json"),
+    }

@@ -1,0 +1,51 @@
+"""The demo: a generated landscape, a video flown over it, its run, and the run's error."""
+
+from pathlib import Path
+
+from uavloc.evaluation.landscape import write_landscape
+from uavloc.evaluation.layouts.truth_table import read_truth
+from uavloc.evaluation.metrics import Metrics, system_metrics
+from uavloc.evaluation.simulate import FlightPlan, simulate
+from uavloc.evaluation.system import score_track
+from uavloc.files import new_folder
+from uavloc.jobs.locate import Job, run_job
+from uavloc.outputs.run import read_run
+from uavloc.outputs.summary import Summary
+from uavloc.progress import Progress, silent
+from uavloc.settings import Settings
+from uavloc.settings.flight import FlightSettings
+
+_MARKER = "uavloc-demo.txt"
+_ABOUT = """\
+landscape.tif  a generated map
+flight/        a video simulated over it, and its truth
+run/           what this command makes of the video; open run/report.html
+
+    uavloc locate flight/flight.mp4 --map landscape.tif --focal35 24 -o run
+"""
+# Few frames and a fast aircraft: a long track, for little time spent rendering.
+_FPS, _SPEED_M_S = 5, 20
+
+
+def run_demo(
+    output: Path,
+    settings: Settings,
+    *,
+    seconds: int,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> tuple[Summary, Metrics]:
+    """The run's summary, and its scores against the simulation's truth."""
+    landscape, flight, run = output / "landscape.tif", output / "flight", output / "run"
+    with new_folder(output, overwrite=overwrite, marker=_MARKER) as folder:
+        progress("Painting a landscape", 0, 1)
+        write_landscape(folder / landscape.name, seed=seed)
+        (folder / _MARKER).write_text(_ABOUT)
+    plan = FlightPlan(frames=seconds * _FPS, video=True, fps=_FPS, speed_m_s=_SPEED_M_S, seed=seed)
+    simulate(landscape, flight, plan, settings=settings, progress=progress)
+    settings = settings.model_copy(update={"flight": FlightSettings(focal35_mm=plan.focal35_mm)})
+    summary = run_job(Job(flight / "flight.mp4", (landscape,), run, settings), progress=progress)
+    truths, _ = read_truth(flight / "truth.csv")
+    placements = score_track(read_run(run).track, truths, settings.evaluation)
+    return summary, system_metrics(placements, settings.evaluation)
