@@ -46,6 +46,7 @@ TRACK_COLUMNS = {
 _EXTRA = {"camera_error_m": ".3f", "altitude_m": ".2f"}
 _MATRIX = [f"h{row}{column}" for row in range(3) for column in range(3)]
 _LENS = ["fx", "fy", "cx", "cy", "distortion"]
+_KEPT_WHEN_LOST = {"frame", "time_s", "status", "reason", "inliers", "score", "size", "camera"}
 _RECORDED = [field.name for field in fields(Recorded)]
 
 
@@ -113,7 +114,11 @@ def _fix(
         values["size"] = size = int(place["width"]), int(place["height"])
         if place["fx"]:
             values["camera"] = _camera(size, *(place[name] for name in _LENS))
-    if place["h00"]:
+    if values["status"] == "lost":  # perhaps by the user's own hand, to leave the frame out
+        values = {name: value for name, value in values.items() if name in _KEPT_WHEN_LOST}
+    elif values["center_lat"] is None or values["center_lon"] is None:
+        raise ValueError(f"frame {track['frame']!r} is placed and has no position")
+    else:
         values["homography"] = np.array([float(place[name]) for name in _MATRIX]).reshape(3, 3)
         values["georeference"] = where
     if noted:

@@ -5,18 +5,29 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from uavloc.errors import InputError
 from uavloc.files import replacing
+from uavloc.geometry.arrays import Floats
 from uavloc.geometry.georeference import Georeference
+from uavloc.outputs.backdrop import Sheet
 from uavloc.outputs.geojson import GEOJSON_FILE, write_geojson
+from uavloc.outputs.inputs import flight_bytes, places, whereabouts
+from uavloc.outputs.report import REPORT_FILE, Names, write_report
+from uavloc.outputs.report.keyframes import fetch_keyframes
 from uavloc.outputs.rows import RECORDED_FILE, read_rows, write_rows
 from uavloc.outputs.shapes import Shapes
 from uavloc.outputs.summary import Summary, summarize
+from uavloc.outputs.track_picture import PICTURE_FILE, write_picture
 from uavloc.settings import Settings
+from uavloc.track.audit import audit_gnss
 from uavloc.track.result import Track
 from uavloc.version import __version__
 
@@ -26,6 +37,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"
+# The picture of the map fills a screen; a long flight has the time, and the need, for more.
+_OVERVIEW_PX, _LONG_OVERVIEW_PX, _LONG_FLIGHT_FRAMES = 1600, 3200, 10_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +50,51 @@ class Run:
     settings: Settings
     summary: Summary
     inputs: dict[str, Any]
+
+    def open_flight(self, path: str | Path | None = None) -> Flight:
+        """The run's pictures, from `path` if they have moved. Telemetry is not read again."""
+        from uavloc.flights.flight import open_flight
+
+        note = self.inputs["flight"]
+        tried = [Path(path)] if path else places(note, self.folder)
+        for place in tried:
+            if note["bytes"] is not None and flight_bytes(place, self.track.fixes) == note["bytes"]:
+                names = [fix.frame for fix in self.track] if place.is_dir() else None
+                return open_flight(place, only=names)
+        found = next(filter(Path.exists, tried), None)
+        problem = f"{found} is not the flight" if found else f"{tried[0]} is gone, the flight"
+        raise InputError(
+            f"{problem} that {self.folder} was made from: give its place with --flight"
+        )
+
+    def open_map(self) -> Map:
+        """The built map, or failing that one built again from its sources."""
+        from uavloc.maps.store import Map
+
+        note = self.inputs["map"]
+        if built := next(filter(Path.exists, places(note, self.folder)), None):
+            return Map.open(built, self.settings)
+        sources = [places(source, self.folder) for source in note["sources"]]
+        found = [next(filter(Path.exists, tried), tried[0]) for tried in sources]
+        return Map.open(found, self.settings)
+
+    def check_output(
+        self, path: Path, *, overwrite: bool, flight: str | Path | None = None
+    ) -> None:
+        """Refuse a file that exists, unless `overwrite`; and one of the run's inputs always."""
+        if not path.exists():
+            return
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, and the output is a file: choose another name")
+        notes = [self.inputs["flight"], self.inputs["map"], *self.inputs["map"]["sources"]]
+        inputs = [
+            place for note in notes + self.inputs["others"] for place in places(note, self.folder)
+        ]
+        for place in inputs + ([Path(flight)] if flight else []):
+            if path.resolve().is_relative_to(place.resolve()):
+                raise InputError(f"{path} is among the run's inputs: choose another name")
+        if not overwrite:
+            raise InputError(f"{path} already exists: pass --overwrite or choose another name")
 
 
 def write_run(
@@ -55,9 +113,31 @@ def write_run(
     started, folder = time.perf_counter(), Path(folder)
     (folder / RUN_FILE).unlink(missing_ok=True)
     shapes = Shapes(track.fixes, connected=not settings.track.independent)
-    summary = summarize(shapes, [*flight.notes, *track.notes])
-    files = write_rows(folder, track.fixes)
-    write_geojson(folder / GEOJSON_FILE, shapes)
+    sheet = Sheet(site)
+    audit = audit_gnss(track.fixes)
+    summary = summarize(shapes, audit, [*flight.notes, *track.notes])
+    box = sheet.box_around(_in_view(shapes, sheet))
+    side = _LONG_OVERVIEW_PX if len(track) > _LONG_FLIGHT_FRAMES else _OVERVIEW_PX
+    # Decoding and warping release the interpreter, which the tables keep busy.
+    with ThreadPoolExecutor(1) as pool:
+        overview = pool.submit(sheet.backdrop, box, side)
+        keyframes = pool.submit(fetch_keyframes, shapes, flight, sheet)
+        files = write_rows(folder, track.fixes)
+        write_geojson(folder / GEOJSON_FILE, shapes)
+        write_picture(folder / PICTURE_FILE, shapes, sheet, overview.result())
+    sources = [Path(source) for source in site.manifest.sources]
+    others = [file for file in flight.files if flight.path not in (file, file.parent)]
+    names = Names(flight.path, sources or [site.path], others)
+    write_report(
+        folder / REPORT_FILE,
+        names,
+        summary,
+        shapes,
+        audit,
+        sheet,
+        overview.result(),
+        keyframes.result(),
+    )
     stages = {**seconds_by_stage, "outputs": time.perf_counter() - started}
     summary["seconds"] = round(sum(stages.values()), 3)
     record = {
@@ -66,14 +146,29 @@ def write_run(
         "summary": summary,
         "seconds_by_stage": {name: round(seconds, 3) for name, seconds in stages.items()},
         "track_seconds_by_stage": {k: round(v, 3) for k, v in track.seconds_by_stage.items()},
-        "inputs": {"flight": {"path": str(flight.path)}, "map": {"path": str(site.path)}},
+        "inputs": {
+            "flight": whereabouts(flight.path, folder)
+            | {"video": flight.is_video, "bytes": flight_bytes(flight.path, track.fixes)},
+            "map": whereabouts(site.path, folder)
+            | {
+                "fingerprint": site.fingerprint,
+                "sources": [whereabouts(s, folder) for s in sources],
+            },
+            "others": [whereabouts(file, folder) for file in others],
+        },
         "georeference": asdict(site.source),
         "settings": settings.model_dump(mode="json"),
-        "files": [*files, GEOJSON_FILE],
+        "files": [*files, GEOJSON_FILE, PICTURE_FILE, REPORT_FILE],
     }
     with replacing(folder / RUN_FILE) as temporary:
         temporary.write_text(json.dumps(record, indent=2, allow_nan=False) + "\n", "utf-8")
     return summary
+
+
+def _in_view(shapes: Shapes, sheet: Sheet) -> Floats:
+    """On the sheet: the ground that the frames saw, and the cameras."""
+    points = sheet.place(np.concatenate([shapes.cameras, *shapes.footprints.values()]))
+    return np.asarray(points[np.isfinite(points).all(axis=1)])
 
 
 def read_run(folder: str | Path) -> Run:
@@ -93,6 +188,7 @@ def read_run(folder: str | Path) -> Run:
         if version == FORMAT_VERSION:
             crs, affine = record["georeference"]["crs"], tuple(record["georeference"]["affine"])
             summary, inputs, settings = record["summary"], record["inputs"], record["settings"]
+            itemgetter("path", "video", "bytes")(inputs["flight"])
             count, notes = summary["frames"], summary["notes"]
             recorded, stages = RECORDED_FILE in record["files"], record["track_seconds_by_stage"]
     except (OSError, ValueError, KeyError, TypeError) as error:

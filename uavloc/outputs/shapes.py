@@ -9,6 +9,7 @@ import numpy as np
 from uavloc.geometry.arrays import Floats, Indices
 from uavloc.geometry.georeference import distance_m
 from uavloc.locate.fix import Fix
+from uavloc.track.placements import Placements
 
 # Neighbouring frames further apart than this many footprints were not flown between: it is a cut.
 _CUT_FOOTPRINTS = 3.0
@@ -16,10 +17,11 @@ _CUT_FOOTPRINTS = 3.0
 
 @dataclass(frozen=True)
 class Shapes:
-    """`fixes` are all the frames of one run; `connected` says that they are a sequence."""
+    """`fixes` are every `stride`-th frame of one run; `connected` if they are a sequence."""
 
     fixes: Sequence[Fix]
     connected: bool
+    stride: int = 1
 
     @cached_property
     def placed(self) -> Indices:
@@ -42,18 +44,13 @@ class Shapes:
         outlines = {i: outline for i, fix in fixes.items() if (outline := fix.outline) is not None}
         if not outlines:
             return {}
-        georeference = fixes[next(iter(outlines))].georeference
-        assert georeference is not None
-        # One projection for all the corners of the flight: a call for each ring costs 5 times more.
         counts = np.array([len(outline) for outline in outlines.values()])
         corners = np.concatenate(list(outlines.values()))
         owners = np.repeat(np.arange(len(counts)), counts + 1)
         ends = np.cumsum(counts + 1)
         backwards = (ends[owners] - 1 - np.arange(ends[-1])) % counts[owners]
         corners = corners[(np.cumsum(counts) - counts)[owners] + backwards]
-        matrices = np.array([fixes[index].homography for index in outlines])[owners]
-        mapped = np.einsum("nij,nj->ni", matrices[:, :, :2], corners) + matrices[:, :, 2]
-        points = georeference.to_lat_lon(mapped[:, :2] / mapped[:, 2:])
+        points = Placements([fixes[index] for index in outlines]).to_lat_lon(corners, owners)
         spans = zip(outlines, (ends - counts - 1).tolist(), ends.tolist(), strict=True)
         return {index: points[start:end] for index, start, end in spans}
 
@@ -71,7 +68,7 @@ class Shapes:
         if not len(placed):
             return []
         steps_m = distance_m(self.centres[placed[:-1]], self.centres[placed[1:]])
-        joined = (np.diff(placed) == 1) & (steps_m <= _CUT_FOOTPRINTS * self.reach_m)
+        joined = (np.diff(placed) == 1) & (steps_m <= _CUT_FOOTPRINTS * self.reach_m * self.stride)
         return np.split(placed, np.flatnonzero(~(joined & self.connected)) + 1)
 
     @property

@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from uavloc.outputs.shapes import Shapes
+from uavloc.track.audit import Audit
 
 Summary = dict[str, Any]
-_REASONS_SHOWN = 4
+_REASONS_SHOWN, _INTERVALS_SHOWN = 4, 8
 
 
-def summarize(shapes: Shapes, notes: Sequence[str]) -> Summary:
+def summarize(shapes: Shapes, audit: Audit | None, notes: Sequence[str]) -> Summary:
     """The counts and figures of a track, in JSON's types."""
     fixes = shapes.fixes
     statuses = Counter(fix.status for fix in fixes)
@@ -27,6 +29,14 @@ def summarize(shapes: Shapes, notes: Sequence[str]) -> Summary:
         "median_error_m": round(float(np.median(errors_m)), 3) if errors_m else None,
         "max_error_m": round(float(max(errors_m)), 3) if errors_m else None,
         "duration_s": round(max(times_s) - min(times_s), 3) if times_s else None,
+        "gnss": audit
+        and {
+            "intervals": [asdict(interval) for interval in audit.intervals],
+            "compared": audit.compared,
+            "centre_only": audit.centre_only,
+            "offset_m": audit.offset_m and list(audit.offset_m),
+            "tolerance_m": audit.tolerance_m,
+        },
         "notes": list(dict.fromkeys(notes)),
     }
 
@@ -54,5 +64,44 @@ def describe(summary: Mapping[str, Any]) -> str:
     lines += [f"Lost ({count:,}): {reason}" for reason, count in reasons[:_REASONS_SHOWN]]
     if others := sum(count for _, count in reasons[_REASONS_SHOWN:]):
         lines.append(f"Lost ({others:,}): for other reasons, given in track.csv")
+    if gnss := summary["gnss"]:
+        lines.append(" ".join(["GNSS:", gnss_verdict(gnss), *gnss_caveats(gnss)]))
+        lines += [f"  {_interval_text(each)}" for each in gnss["intervals"][:_INTERVALS_SHOWN]]
+        if len(gnss["intervals"]) > _INTERVALS_SHOWN:
+            lines.append("  the rest are in run.json")
     lines += [f"Note: {note}" for note in summary["notes"]]
     return "\n".join(lines)
+
+
+def gnss_verdict(gnss: Mapping[str, Any]) -> str:
+    """One sentence on the `gnss` of a summary."""
+    if kinds := Counter(interval["kind"] for interval in gnss["intervals"]):
+        found = ", ".join(f"{n:,} {kind}{'s' * (n > 1)}" for kind, n in kinds.items())
+        return f"Found {found}."
+    if not gnss["compared"]:
+        return "Not checked: no placed frame has a recorded position."
+    return f"Agrees with the visual track on the {gnss['compared']:,} frames compared."
+
+
+def gnss_caveats(gnss: Mapping[str, Any]) -> list[str]:
+    """What the comparison allowed for, and so could not have seen."""
+    if not gnss["compared"]:
+        return []
+    allowed = f"Allowed: {gnss['tolerance_m']:.0f} m"
+    if gnss["offset_m"]:
+        allowed += f", after a constant offset of {np.hypot(*gnss['offset_m']):.1f} m"
+    caveats = [f"{allowed}."]
+    if 2 * gnss["centre_only"] > gnss["compared"]:
+        caveats.append("With the focal length (--focal35) the check would be tighter.")
+    if any(interval["kind"] == "offset" for interval in gnss["intervals"]):
+        caveats.append("So large an offset means that the map or the receiver is wrong throughout.")
+    return caveats
+
+
+def _interval_text(interval: Mapping[str, Any]) -> str:
+    text = f"{interval['kind']}: frames {interval['first_frame']} to {interval['last_frame']}"
+    if interval["start_s"] is not None and interval["end_s"] is not None:
+        text += f" ({interval['start_s']:.1f} to {interval['end_s']:.1f} s)"
+    if interval["max_distance_m"] is not None:
+        text += f", up to {interval['max_distance_m']:,.0f} m off"
+    return text

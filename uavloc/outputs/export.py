@@ -1,0 +1,97 @@
+"""`uavloc export`: a run in other programs' formats."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from uavloc.errors import InputError
+from uavloc.files import check_folder, new_folder, replacing
+from uavloc.outputs.exports.job import Job
+from uavloc.outputs.run import Run, read_run
+from uavloc.outputs.shapes import Shapes
+from uavloc.progress import Progress, silent
+
+# Each format's module in `exports`, and what it writes: a file, or a folder of pictures.
+FORMATS = {
+    "gpx": ("gpx", "track.gpx"),
+    "kml": ("kml", "track.kml"),
+    "gpkg": ("gpkg", "track.gpkg"),
+    "odm-geo": ("odm", "geo.txt"),
+    "geotagged": ("geotagged", "geotagged"),
+    "geotiff": ("geotiff", "geotiff"),
+}
+_PICTURES = {"geotagged", "geotiff"}
+_MARKER = ".uavloc-export"
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What was written, by format; for how many placed frames; and what the user should know."""
+
+    paths: dict[str, Path]
+    frames: int
+    notes: list[str]
+
+
+def export_run(
+    run: Run | str | Path,
+    formats: str | Iterable[str],
+    output: str | Path | None = None,
+    *,
+    every: int = 1,
+    flight: str | Path | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Exported:
+    """Write `formats` (names, or one text with commas) into `output`, by default RUN/export.
+
+    `every` keeps every Nth frame. `flight` says where the video or the photos now are.
+    """
+    names = _format_names(formats)
+    if every < 1:
+        raise InputError(f"--every is {every}: give 1 or more")
+    run = run if isinstance(run, Run) else read_run(run)
+    shapes = Shapes(run.track.fixes[::every], not run.settings.track.independent, every)
+    if not len(shapes.placed):
+        remedy = "lower --every" if run.track.placed else "track.csv gives the reasons"
+        raise InputError(f"{run.folder} has no placed frame to export: {remedy}")
+    folder = run.folder / "export" if output is None else Path(output)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and the output is a folder: choose another name")
+    paths = {name: folder / FORMATS[name][1] for name in names}
+    for name, path in paths.items():
+        if name in _PICTURES:
+            check_folder(path, overwrite=overwrite, marker=_MARKER)
+        else:
+            run.check_output(path, overwrite=overwrite)
+    opened = run.open_flight(flight) if _PICTURES & set(names) else None
+    for path in paths.values():
+        if opened and opened.path.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"{path} holds the flight, which is never changed: choose another -o")
+
+    job = Job(run, shapes, opened, progress)
+    for name, path in paths.items():
+        write = import_module(f"uavloc.outputs.exports.{FORMATS[name][0]}").write
+        if name in _PICTURES:
+            with new_folder(path, overwrite=overwrite, marker=_MARKER) as temporary:
+                write(temporary, job)
+                (temporary / _MARKER).touch()
+        else:
+            with replacing(path) as temporary:
+                write(temporary, job)
+    if lost := len(shapes.fixes) - len(shapes.placed):
+        job.notes.append(f"{lost:,} lost frame{'s have' if lost > 1 else ' has'} no position")
+    return Exported(paths, len(shapes.placed), job.notes)
+
+
+def _format_names(formats: str | Iterable[str]) -> list[str]:
+    given = formats.split(",") if isinstance(formats, str) else formats
+    names = [name for text in given if (name := text.strip().lower())]
+    choices = f"choose from {', '.join(FORMATS)}, or all"
+    if not names:
+        raise InputError(f"--to names no format: {choices}")
+    for name in names:
+        if name not in FORMATS and name != "all":
+            raise InputError(f"no format is called {name!r}: {choices}")
+    return [name for name in FORMATS if name in names or "all" in names]

@@ -1,0 +1,93 @@
+"""A new position in a TIFF structure, which is what EXIF is, with nothing else in it moved.
+
+Makers' notes hold offsets that no library can rewrite safely. So the new GPS directory and a copy
+of the first directory are appended, and only the header's pointer changes.
+"""
+
+import struct
+
+from uavloc.locate.fix import Fix
+from uavloc.outputs.exports.job import position
+
+EMPTY = b"II*\0\x08\0\0\0\0\0\0\0\0\0"
+"""A header and a first directory without entries."""
+
+# Types and tags from EXIF 2.32 (CIPA DC-008), sections 4.6.2 and 4.6.6.
+_BYTE, _ASCII, _LONG, _RATIONAL, _UNDEFINED = 1, 2, 4, 5, 7
+_GPS_POINTER = 0x8825
+# The receiver's altitude (5, 6), time (7) and date (29) are kept, unless there are better.
+_KEPT = (5, 6, 7, 29)
+_ENTRY_BYTES = 12
+
+Field = tuple[int, int, bytes]
+"""Type, count and value."""
+
+
+def with_position(tiff: bytes, fix: Fix) -> bytes:
+    """`tiff` with the fix as its GPS directory. ValueError or struct.error if it is malformed."""
+    order = {b"II*\0": "<", b"MM\0*": ">"}.get(tiff[:4])
+    if order is None:
+        raise ValueError("its metadata is not classic TIFF")
+    first, following = _directory(tiff, order, tiff[4:8])
+    gps = _directory(tiff, order, first[_GPS_POINTER][8:])[0] if _GPS_POINTER in first else {}
+    gps = {tag: entry for tag, entry in gps.items() if tag in _KEPT}
+    out = bytearray(tiff)
+
+    def append(data: bytes) -> bytes:
+        out.extend(bytes(len(out) % 2))  # offsets are even
+        offset = struct.pack(f"{order}I", len(out))
+        out.extend(data)
+        return offset
+
+    def entry(tag: int, kind: int, count: int, value: bytes) -> bytes:
+        held = value.ljust(4, b"\0") if len(value) <= 4 else append(value)
+        return struct.pack(f"{order}HHI", tag, kind, count) + held
+
+    def directory(entries: dict[int, bytes], then: bytes) -> bytes:
+        listed = b"".join(entries[tag] for tag in sorted(entries))
+        return append(struct.pack(f"{order}H", len(entries)) + listed + then)
+
+    gps |= {tag: entry(tag, *field) for tag, field in _fields(fix, order).items()}
+    first[_GPS_POINTER] = entry(_GPS_POINTER, _LONG, 1, directory(gps, bytes(4)))
+    out[4:8] = directory(first, following)
+    return bytes(out)
+
+
+def _directory(tiff: bytes, order: str, pointer: bytes) -> tuple[dict[int, bytes], bytes]:
+    """A directory's entries by tag, and its pointer to the next one."""
+    (start,) = struct.unpack(f"{order}I", pointer)
+    (count,) = struct.unpack_from(f"{order}H", tiff, start)
+    *entries, following = struct.unpack_from(f"{_ENTRY_BYTES}s" * count + "4s", tiff, start + 2)
+    return {struct.unpack_from(f"{order}H", entry)[0]: entry for entry in entries}, following
+
+
+def _fields(fix: Fix, order: str) -> dict[int, Field]:
+    def text(value: str) -> Field:
+        return _ASCII, len(value) + 1, value.encode() + b"\0"
+
+    def rationals(*parts: int) -> Field:
+        return _RATIONAL, len(parts) // 2, struct.pack(f"{order}{len(parts)}I", *parts)
+
+    def angle(degrees: float) -> Field:
+        minutes, microseconds = divmod(round(abs(degrees) * 3600e6), 60_000_000)
+        return rationals(minutes // 60, 1, minutes % 60, 1, microseconds, 1_000_000)
+
+    lat, lon = position(fix)
+    method = b"ASCII\0\0\0uavloc " + (b"image centre" if fix.camera_lat is None else b"camera")
+    fields = {
+        0: (_BYTE, 4, bytes([2, 3, 0, 0])),
+        1: text("N" if lat >= 0 else "S"),
+        2: angle(lat),
+        3: text("E" if lon >= 0 else "W"),
+        4: angle(lon),
+        18: text("WGS-84"),
+        27: (_UNDEFINED, len(method), method),
+    }
+    if fix.altitude_m is not None:
+        fields[5] = _BYTE, 1, bytes([fix.altitude_m < 0])
+        fields[6] = rationals(round(abs(fix.altitude_m) * 100), 100)
+    if fix.heading_deg is not None:
+        fields |= {16: text("T"), 17: rationals(round(fix.heading_deg * 100) % 36000, 100)}
+    if fix.camera_error_m is not None:
+        fields[31] = rationals(round(fix.camera_error_m * 100), 100)
+    return fields

@@ -1,0 +1,108 @@
+"""Copies of the placed photos with EXIF GPS. The compressed pixels are copied byte for byte."""
+
+import re
+import struct
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from uavloc.errors import InputError
+from uavloc.locate.fix import Fix
+from uavloc.outputs.backdrop import jpeg
+from uavloc.outputs.exports.exif import EMPTY, with_position
+from uavloc.outputs.exports.job import Job
+
+_EXIF = b"Exif\0\0"
+_PNG = b"\x89PNG\r\n\x1a\n"
+_SEGMENT_BYTES, _START_OF_SCAN = 0xFFFF - 2, 0xFFDA
+_VIDEO_QUALITY = 95
+# Photogrammetry programs trust a position in XMP, and its stated accuracy, before EXIF's.
+_XMP_NAME = (
+    rb"(?:drone-dji|drone-parrot|exif|Camera):"
+    rb"(?:(?:Gps|GPS)?(?:Latitude|Longt?itude)|GPS(?:XY|Z)Accuracy|RtkFlag|RtkStd(?:Lon|Lat|Hgt))"
+)
+_XMP_POSITION = re.compile(rb"""\b%b=(?:"[^"]*"|'[^']*')|<(%b)>[^<]*</\1>""" % ((_XMP_NAME,) * 2))
+_XMP_PACKET = re.compile(rb"<rdf:RDF\b.*?</rdf:RDF>", re.DOTALL)
+
+
+def write(folder: Path, job: Job) -> None:
+    assert job.flight is not None
+    job.note_centres("geotagged")
+    for fix, frame in job.frames("Geotagging"):
+        source = None if job.flight.is_video else frame.path
+        data = source.read_bytes() if source else jpeg(frame.rgb(), _VIDEO_QUALITY)
+        try:
+            tagged = _tagger(data)(data, fix)
+        except (ValueError, struct.error) as error:
+            raise InputError(
+                f"{source} cannot be geotagged ({error}): "
+                "use --to odm-geo, or save the photos as JPEG, PNG or TIFF"
+            ) from error
+        (folder / Path(job.photo_name(fix)).name).write_bytes(tagged)
+
+
+def _tagger(data: bytes) -> Callable[[bytes, Fix], bytes]:
+    if data.startswith(b"\xff\xd8"):
+        return _jpeg
+    if data.startswith(_PNG):
+        return _png
+    if data[:2] in (b"II", b"MM"):
+        return lambda tiff, fix: with_position(_without_xmp_position(tiff), fix)
+    raise ValueError("EXIF is written only into JPEG, PNG and TIFF")
+
+
+def _without_xmp_position(data: bytes) -> bytes:
+    """Spaces take the place of the old position, so that no length or offset changes."""
+
+    def blanked(packet: re.Match[bytes]) -> bytes:
+        return _XMP_POSITION.sub(lambda found: b" " * len(found[0]), packet[0])
+
+    return _XMP_PACKET.sub(blanked, data)
+
+
+def _jpeg(data: bytes, fix: Fix) -> bytes:
+    segments, tiff, at = [], None, 2
+    while (marker := struct.unpack_from(">H", data, at)[0]) != _START_OF_SCAN:
+        if marker < 0xFF00:
+            raise ValueError("its JPEG segments are out of step")
+        if marker == 0xFFFF:  # a fill byte
+            at += 1
+            continue
+        segment = data[at : at + 2 + struct.unpack_from(">H", data, at + 2)[0]]
+        at += len(segment)
+        if marker == 0xFFE1 and segment[4:].startswith(_EXIF):
+            tiff = tiff or segment[4 + len(_EXIF) :]
+        else:
+            segments.append(_without_xmp_position(segment))
+    body = _EXIF + with_position(tiff or EMPTY, fix)
+    if len(body) > _SEGMENT_BYTES:
+        body = _EXIF + with_position(_without_thumbnail(tiff or EMPTY), fix)
+    if len(body) > _SEGMENT_BYTES:
+        raise ValueError("its EXIF is full")
+    # EXIF comes first, unless there is a JFIF segment, which insists on that too.
+    after_jfif = int(bool(segments) and segments[0].startswith(b"\xff\xe0"))
+    segments.insert(after_jfif, struct.pack(">HH", 0xFFE1, len(body) + 2) + body)
+    return b"".join([data[:2], *segments, data[at:]])
+
+
+def _without_thumbnail(tiff: bytes) -> bytes:
+    """Written anew by Pillow, which leaves out the thumbnail and any padding."""
+    from PIL.Image import Exif
+
+    exif = Exif()
+    exif.load(tiff)
+    return exif.tobytes().removeprefix(_EXIF)
+
+
+def _png(data: bytes, fix: Fix) -> bytes:
+    chunks, tiff, at, kind = [], EMPTY, len(_PNG), b""
+    while kind != b"IEND":
+        length, kind = struct.unpack_from(">I4s", data, at)
+        body, at = data[at + 8 : at + 8 + length], at + 12 + length
+        if kind == b"eXIf":
+            tiff = body.removeprefix(_EXIF)
+        else:
+            chunks.append(kind + (_without_xmp_position(body) if kind == b"iTXt" else body))
+    chunks.insert(1, b"eXIf" + with_position(tiff, fix))
+    pieces = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    return _PNG + b"".join(pieces)

@@ -1,0 +1,43 @@
+"""GPX 1.1: one track point for each placed frame."""
+
+from pathlib import Path
+
+from uavloc.locate.fix import Fix
+from uavloc.outputs.exports.job import Job, position
+from uavloc.outputs.exports.markup import DECLARATION, xml_text
+from uavloc.version import __version__
+
+
+def write(path: Path, job: Job) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write(
+            f'{DECLARATION}<gpx version="1.1" creator="uavloc {__version__}" '
+            'xmlns="http://www.topografix.com/GPX/1/1" xmlns:uavloc="urn:uavloc:gpx:1">\n'
+            f"<trk><name>{xml_text(job.title)}</name>\n"
+        )
+        for stretch in job.shapes.stretches:
+            file.write("<trkseg>\n")
+            file.writelines(_point(job.shapes.fixes[index]) for index in stretch)
+            file.write("</trkseg>\n")
+        file.write("</trk>\n</gpx>\n")
+
+
+def _point(fix: Fix) -> str:
+    """GPX's `time` is UTC, which frames do not have, so their own clock is an extension."""
+    lat, lon = position(fix)
+    is_camera = fix.camera_lat is not None
+    more = {
+        "status": fix.status,
+        "time_s": fix.time_s,
+        "error_m": fix.camera_error_m if is_camera else fix.error_m,
+        "height_m": fix.height_m,
+        "heading_deg": fix.heading_deg,
+    }
+    extensions = "".join(f"<uavloc:{k}>{v}</uavloc:{k}>" for k, v in more.items() if v is not None)
+    elevation = "" if fix.altitude_m is None else f"<ele>{fix.altitude_m:.2f}</ele>"
+    return (
+        # The schema's longitudes stop short of 180.
+        f'<trkpt lat="{lat:.8f}" lon="{-180 if lon == 180 else lon:.8f}">{elevation}'
+        f"<name>{xml_text(fix.frame)}</name><type>{'camera' if is_camera else 'center'}</type>"
+        f"<extensions>{extensions}</extensions></trkpt>\n"
+    )

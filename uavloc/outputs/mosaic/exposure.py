@@ -1,0 +1,94 @@
+"""Evening out exposure: a gain for each frame and colour, and one shading for the whole lens.
+
+Where two frames overlap, the difference of their log intensities is the difference of their gains
+plus that of the shading at the two places in the frame. Without the shading, vignetting and the
+bright side away from the sun would pass for gains and pile up along a straight line.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from scipy.spatial import KDTree
+
+from uavloc.geometry.arrays import Floats
+from uavloc.outputs.mosaic.sketch import Sketch, Sketches
+
+# Each frame is compared with its nearest, second nearest, fourth nearest ... neighbour.
+_RANKS = (2, 3, 5, 9, 17)
+_FEWEST_CELLS = 30
+# Cells that differ by this much more than the rest (30%) show different things: parallax, a car.
+_OUTLIER = 0.3
+# Along a straight line the overlaps cannot tell a slope in the gains from a slope in the shading.
+# Frames are drawn to one brightness, and the shading to none, this weakly against one overlap.
+_PRIOR = 0.002
+_TERMS = 5
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """Logarithms: (frames, 3) gains, and (5, 3) coefficients of a quadratic over the frame."""
+
+    gains: Floats
+    shading: Floats
+
+    def excess(self, index: int, sketch: Sketch) -> Floats:
+        """By how much each cell of a frame is too bright."""
+        return np.asarray(self.gains[index] + _terms(sketch.in_frame) @ self.shading, np.float32)
+
+
+def fit_exposure(sketches: Sketches) -> Exposure:
+    """The least-squares fit over overlapping pairs, whose cost is linear in the frames."""
+    count = len(sketches)
+    unknowns = count + _TERMS
+    right = np.zeros((unknowns, 3))
+    right[:count] = _PRIOR * (sketches.log_means - np.mean(sketches.log_means, axis=0))
+    indices, blocks = [], []
+    for first, second in _pairs(sketches):
+        design, differences = _overlap(sketches.get(first), sketches.get(second))
+        if len(design) >= _FEWEST_CELLS:
+            involved = [first, second, *range(count, unknowns)]
+            right[involved] += design.T @ differences / len(design)
+            indices.append(involved)
+            blocks.append(design.T @ design / len(design))
+    normal = sparse.identity(unknowns, format="csc") * _PRIOR
+    if blocks:
+        side = 2 + _TERMS
+        places = np.repeat(indices, side, axis=1).ravel(), np.tile(indices, side).ravel()
+        normal += sparse.csc_matrix((np.ravel(blocks), places), normal.shape)
+    solution = splu(normal).solve(right)
+    return Exposure(solution[:count], solution[count:])
+
+
+def _terms(in_frame: Floats) -> Floats:
+    x, y = in_frame[..., 0], in_frame[..., 1]
+    return np.stack([x, y, x * x, y * y, x * y], axis=-1)
+
+
+def _pairs(sketches: Sketches) -> Iterator[tuple[int, int]]:
+    centres = np.array([drape.ring.mean(axis=0) for drape in sketches.drapes])
+    _, neighbours = KDTree(centres).query(centres, _RANKS)
+    for first, others in enumerate(neighbours.tolist()):
+        # The one before it too: frames of one hover may be each other's only near neighbours.
+        for second in sorted({first - 1, *others} - {-1, first, len(centres)}):
+            yield first, second
+
+
+def _overlap(a: Sketch, b: Sketch) -> tuple[Floats, Floats]:
+    """For the cells that both see: the unknowns' coefficients, and the log differences."""
+    in_a, in_b = (
+        tuple(
+            slice(max(o.start - s.start, 0), max(min(s.stop, o.stop) - s.start, 0), 2)
+            for s, o in zip(this.window, other.window, strict=True)
+        )
+        for this, other in ((a, b), (b, a))
+    )
+    shared = (a.clear[in_a] > 1) & (b.clear[in_b] > 1)
+    differences = (a.log_rgb[in_a] - b.log_rgb[in_b])[shared]
+    terms = _terms(a.in_frame[in_a][shared]) - _terms(b.in_frame[in_b][shared])
+    grey = differences.mean(axis=1)
+    alike = np.abs(grey - np.median(grey)) < _OUTLIER if len(grey) else shared[shared]
+    ones = np.ones(int(alike.sum()))
+    return np.column_stack([ones, -ones, terms[alike]]), differences[alike]

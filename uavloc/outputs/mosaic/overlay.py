@@ -1,0 +1,47 @@
+"""What stays put in a video while the ground moves: a logo, telemetry text, black bars."""
+
+import cv2
+import numpy as np
+
+from uavloc.geometry.arrays import Image, Mask
+
+# Fewer views than this may share an edge by chance.
+_FEWEST_FRAMES = 8
+# An edge is burnt in if it keeps this much of its strength when frames are averaged, and that is
+# still this many grey levels a pixel.
+_STEADY, _VISIBLE = 0.7, 4.0
+# Video black is 0 after range conversion; compression leaves a little on top.
+_BLACK = 12
+
+
+class Overlay:
+    """Fed frames of one size from different places."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._count = 0
+        self._sum = np.zeros(shape[:2], np.complex64)
+        self._strength = np.zeros(shape[:2], np.float32)
+        self._brightest = np.zeros(shape[:2], np.uint8)
+
+    def add(self, rgb: Image) -> None:
+        grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+        dx, dy = cv2.spatialGradient(grey)
+        gradient = (dx + 1j * dy) / 8
+        self._count += 1
+        self._sum += gradient
+        self._strength += np.abs(gradient)
+        np.maximum(self._brightest, grey, out=self._brightest)
+
+    def marks(self) -> Mask:
+        """Logos and text, and also a road that the flight followed exactly: avoid, do not cut."""
+        kept = np.abs(self._sum)
+        steady = (kept > _STEADY * self._strength) & (kept > _VISIBLE * self._count)
+        steady &= self._count >= _FEWEST_FRAMES
+        closed = cv2.morphologyEx(steady.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((15, 15)))
+        return np.asarray(cv2.dilate(closed, np.ones((5, 5))) > 0)
+
+    def bars(self) -> Mask:
+        """Whole rows and columns that were always black."""
+        dark = self._brightest < _BLACK
+        bars = dark.all(axis=0) | dark.all(axis=1, keepdims=True)
+        return np.asarray(cv2.dilate(bars.astype(np.uint8), np.ones((3, 3))) > 0)
