@@ -16,7 +16,10 @@ from uavloc.cli.evaluate import evaluate
 from uavloc.cli.export import export
 from uavloc.cli.inspect import inspect
 from uavloc.cli.locate import locate
+from uavloc.cli.match import match
+from uavloc.cli.map import app as map_commands
 from uavloc.cli.mosaic import mosaic
+from uavloc.cli.retrieve import retrieve
 from uavloc.cli.simulate import simulate
 from uavloc.errors import InputError
 from uavloc.jobs.failure import explain
@@ -31,6 +34,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(demo)
+app.add_typer(map_commands, name="map")
 app.command()(inspect)
 app.command()(locate)
 app.command()(export)
@@ -38,6 +42,8 @@ app.command()(mosaic)
 app.command()(batch)
 app.command()(evaluate)
 app.command()(simulate)
+app.command()(match)
+app.command()(retrieve)
 
 
 def _show_version(asked: bool) -> None:
