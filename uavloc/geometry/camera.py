@@ -73,31 +73,32 @@ class Camera:
         return np.asarray(seen, float).reshape(points.shape)
 
 
-def camera_from_world(heading_deg: float, pitch_deg: float, roll_deg: float) -> Floats:
-    """The rotation of a camera with this attitude.
+def camera_from_world(heading_deg: ArrayLike, pitch_deg: ArrayLike, roll_deg: ArrayLike) -> Floats:
+    """The rotation (..., 3, 3) of a camera with this attitude.
 
     Heading is clockwise from north, of the image's up direction on the ground. Pitch is -90
     straight down and 0 level. Roll then swings the view about the image's vertical axis, positive
     to the right, which unlike a roll about the optical axis stays distinct from heading at nadir.
     """
-    heading, tilt, roll = np.radians([heading_deg, pitch_deg + 90, roll_deg])
-    down = np.array(
-        [
-            [np.cos(heading), -np.sin(heading), 0],
-            [-np.sin(heading), -np.cos(heading), 0],
-            [0, 0, -1],
-        ]
-    )
-    up = np.array([[1, 0, 0], [0, np.cos(tilt), np.sin(tilt)], [0, -np.sin(tilt), np.cos(tilt)]])
-    side = np.array([[np.cos(roll), 0, -np.sin(roll)], [0, 1, 0], [np.sin(roll), 0, np.cos(roll)]])
-    result: Floats = side @ up @ down
-    return result
+    angles = np.radians(np.broadcast_arrays(heading_deg, np.add(pitch_deg, 90), roll_deg))
+    (ch, ct, cr), (sh, st, sr) = np.cos(angles), np.sin(angles)
+    right = np.stack([ch, -sh, np.zeros_like(ch)], axis=-1)
+    down = np.stack([-ct * sh, -ct * ch, -st], axis=-1)
+    forward = np.stack([st * sh, st * ch, -ct], axis=-1)
+    cr, sr = cr[..., None], sr[..., None]
+    return np.stack([cr * right - sr * forward, down, sr * right + cr * forward], axis=-2)
+
+
+def attitudes(rotations: Floats) -> Floats:
+    """Heading, pitch and roll in degrees (..., 3): the inverse of `camera_from_world`."""
+    east, north, up = np.moveaxis(-rotations[..., 1, :], -1, 0)
+    heading = np.degrees(np.arctan2(east, north)) % 360
+    pitch = np.degrees(np.arcsin(np.clip(up, -1, 1))) - 90
+    roll = np.degrees(np.arctan2(rotations[..., 0, 2], -rotations[..., 2, 2]))
+    return np.stack([heading, pitch, roll], axis=-1)
 
 
 def attitude(rotation: Floats) -> tuple[float, float, float]:
-    """Heading, pitch and roll in degrees: the inverse of `camera_from_world`."""
-    east, north, up = -rotation[1]
-    tilt = np.arcsin(np.clip(up, -1, 1))
-    roll = np.arctan2(rotation[0, 2], -rotation[2, 2])
-    heading_deg, tilt_deg, roll_deg = np.degrees([np.arctan2(east, north), tilt, roll]).tolist()
-    return heading_deg % 360, tilt_deg - 90, roll_deg
+    """`attitudes` for one rotation."""
+    heading_deg, pitch_deg, roll_deg = attitudes(rotation).tolist()
+    return heading_deg, pitch_deg, roll_deg

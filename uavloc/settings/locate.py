@@ -14,21 +14,31 @@ Longitude = Annotated[float, Field(ge=-180, le=180)]
 class MatchingSettings(Section):
     """Which nearest neighbours become putative matches."""
 
-    ratio: float = Field(0.9, gt=0, le=1, description="nearest / second nearest distance, at most")
-    two_way: bool = Field(False, description="keep only mutual nearest neighbours")
+    ratio: float = Field(
+        default=0.9, gt=0, le=1, description="nearest / second nearest distance, at most"
+    )
+    two_way: bool = Field(default=False, description="keep only mutual nearest neighbours")
 
 
 class SearchSettings(Section):
     """The search of the map for one frame."""
 
     proposers: tuple[Proposer, ...] = Field(
-        ("filtered", "single-match", "learned", "sweep"), min_length=1
+        default=("filtered", "single-match", "learned", "sweep"), min_length=1
     )
-    learned: bool = Field(True, description="use learned features when the extra is installed")
-    verify: bool = Field(True, description="check each proposal densely against the map")
-    effort: float = Field(1.0, gt=0, le=100, description="multiplies the budget of a search")
-    near: tuple[Latitude, Longitude] | None = Field(None, description="the flight is around here")
-    radius_m: float | None = Field(None, gt=0, description="and no further from it than this")
+    learned: bool = Field(
+        default=True, description="use learned features when the extra is installed"
+    )
+    verify: bool = Field(default=True, description="check each proposal densely against the map")
+    effort: float = Field(
+        default=1.0, gt=0, le=100, description="multiplies the budget of a search"
+    )
+    near: tuple[Latitude, Longitude] | None = Field(
+        default=None, description="the flight is around here"
+    )
+    radius_m: float | None = Field(
+        default=None, gt=0, description="and no further from it than this"
+    )
 
     @model_validator(mode="after")
     def _near_is_a_circle(self) -> Self:
@@ -40,5 +50,9 @@ class SearchSettings(Section):
 class TrackSettings(Section):
     """The loop over a flight."""
 
-    independent: bool = Field(False, description="frames are unrelated: no tracking")
-    max_error_m: float = Field(25.0, gt=0, description="a tracked frame less sure is lost")
+    independent: bool = Field(default=False, description="frames are unrelated: no tracking")
+    max_drift_m: float = Field(
+        default=25.0,
+        gt=0,
+        description="a tracked frame is lost once its error_m has grown by this much",
+    )

@@ -1,0 +1,141 @@
+"""Correlate the view's structure field with the map's at every place, heading and scale."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from uavloc.compiled import kernel
+from uavloc.features.field import structure_field
+from uavloc.geometry.arrays import Floats
+from uavloc.geometry.homography import centre, corners, similarity, transform, translation
+from uavloc.locate.picture import size_of
+from uavloc.locate.region import Box
+from uavloc.locate.registration import map_as_seen
+from uavloc.locate.view import View, warped
+from uavloc.maps.store import Map
+
+Spectra = NDArray[np.complex64]
+
+# A frame 53 px wide loses little against one of 128, and each step in heading or scale moves its
+# typical pixel by about one.
+FRAME_SPAN = 40.0
+_HEADING_STEP_PX = 4.2
+_BLOCK_PX = 256
+_PEAKS_PER_BLOCK = 6
+_PEAK_SPACING_PX = 7
+
+
+@dataclass(frozen=True)
+class Block:
+    """A square of the map at one scale: its corner on the grid, and its pixel in grid pixels."""
+
+    x: float
+    y: float
+    pixel: float
+
+
+class Sweep:
+    """One view, turned to every heading and ready to be correlated with blocks of the map."""
+
+    def __init__(self, view: View, site: Map) -> None:
+        self._site = site
+        # A strip is swept more coarsely than a frame, but over more pixels in all.
+        self.span = FRAME_SPAN * view.frames**0.2
+        rgb, valid, self._from_view = view.layer(self.span)
+        self._middle = centre(size_of(rgb))
+        spots = corners(size_of(rgb)) if valid is None else np.argwhere(valid)[:, ::-1]
+        self._radius = int(np.hypot(*(spots - self._middle).T).max(initial=1)) + 1
+        self._side = max(_BLOCK_PX, fft.next_fast_len(6 * self._radius, real=True))
+        self._stride = self._side - 2 * self._radius
+        # Half a turn mirrors a template through its middle, which conjugates its spectrum.
+        count = round(np.pi * self._radius / _HEADING_STEP_PX)
+        self._angles = np.arange(count) * np.pi / count
+        size = (2 * self._radius + 1,) * 2
+        spectra = []
+        for angle in self._angles:
+            turn = similarity(1, angle, self._middle, centre(size))
+            field = structure_field(*warped(rgb, valid, turn, size))
+            padded = np.zeros((4, self._side, self._side), np.float32)
+            padded[:, : size[0], : size[0]] = field.transpose(2, 0, 1) / (np.linalg.norm(field) + 1)
+            spectra.append(fft.rfft2(np.roll(padded, (-self._radius,) * 2, axis=(1, 2))))
+        self._templates = spectra
+
+    @property
+    def cost(self) -> float:
+        """The work of one block, as a share of that for a plain frame."""
+        return len(self._angles) / 24 * (self._side / _BLOCK_PX) ** 2
+
+    def blocks(self, ground_span: float, box: Box) -> Iterator[Block]:
+        """Those that put the view's middle anywhere in the box, at this span in grid pixels."""
+        pixel = ground_span / self.span
+        step, rim = self._stride * pixel, self._radius * pixel
+        counts = np.maximum(np.ceil(np.subtract(box[2:], box[:2]) / step), 1)
+        x, y = (np.add(box[2:], box[:2]) - counts * step) / 2 - rim
+        for row, column in np.ndindex(int(counts[1]), int(counts[0])):
+            yield Block(x + column * step, y + row * step, pixel)
+
+    def around(self, middle: Floats, ground_span: float) -> list[Floats]:
+        """The best places within about two footprints of a point, at one scale."""
+        block = next(self.blocks(ground_span, (middle[0], middle[1], middle[0], middle[1])))
+        return [guess for _, guess in self.scan(block)]
+
+    def scan(self, block: Block) -> list[tuple[float, Floats]]:
+        """The block's best places, each as its score and its homography from view to grid."""
+        to_grid = translation(block.x, block.y) @ np.diag([block.pixel, block.pixel, 1])
+        rgb, valid = map_as_seen(self._site, to_grid, (self._side, self._side))
+        if not valid.any():
+            return []
+        spectrum = fft.rfft2(np.ascontiguousarray(structure_field(rgb, valid).transpose(2, 0, 1)))
+        best = np.zeros((self._stride, self._stride), np.float32)
+        which = np.zeros(best.shape, np.int32)
+        products = np.empty((2, *spectrum.shape[1:]), np.complex64)
+        inner = slice(self._radius, self._radius + self._stride)
+        for index, template in enumerate(self._templates):
+            _multiply(
+                *(a.view(np.float32).reshape(len(a), -1) for a in (template, spectrum, products))
+            )
+            rows = fft.ifft(products, axis=1, overwrite_x=True)[:, inner]
+            _keep_best(fft.irfft(rows, self._side), self._radius, index, best, which)
+        tops = cv2.dilate(best, np.ones((_PEAK_SPACING_PX,) * 2, np.uint8))
+        peaks = np.flatnonzero((best == tops) & (best > 0))
+        places = []
+        for at in peaks[np.argsort(-best.flat[peaks])[:_PEAKS_PER_BLOCK]]:
+            y, x = divmod(at, self._stride)
+            index, turned = divmod(which[y, x], 2)
+            spot = transform(to_grid, (x + self._radius, y + self._radius))
+            guess = similarity(
+                block.pixel, self._angles[index] + np.pi * turned, self._middle, spot
+            )
+            places.append((float(best[y, x]), guess @ self._from_view))
+        return places
+
+
+@kernel
+def _multiply(template: Floats, spectrum: Floats, products: Floats) -> None:
+    """Sum conj(t) s and t s over the channels; real and imaginary parts alternate."""
+    plain, turned = products[0], products[1]
+    for i in range(len(plain) // 2):
+        re, im = 2 * i, 2 * i + 1
+        ac = ad = bc = bd = np.float32(0)
+        for channel in range(4):
+            a, b = template[channel, re], template[channel, im]
+            c, d = spectrum[channel, re], spectrum[channel, im]
+            ac, ad, bc, bd = ac + a * c, ad + a * d, bc + b * c, bd + b * d
+        plain[re], plain[im], turned[re], turned[im] = ac + bd, ad - bc, ac - bd, ad + bc
+
+
+@kernel
+def _keep_best(
+    scores: Floats, rim: int, index: int, best: Floats, which: NDArray[np.int32]
+) -> None:
+    for turned in range(2):
+        label = np.int32(2 * index + turned)
+        for y in range(len(best)):
+            new, old, labels = scores[turned, y, rim:], best[y], which[y]
+            for x in range(len(old)):
+                labels[x] = label if new[x] > old[x] else labels[x]
+                old[x] = max(new[x], old[x])

@@ -1,0 +1,151 @@
+"""Dense registration of a view on the map, from a guess that is roughly right."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from uavloc.features.correlation import (
+    best_similarity,
+    cell_centres,
+    cell_volume,
+    patch_peaks,
+    significance,
+)
+from uavloc.features.field import structure_field
+from uavloc.geometry.arrays import Floats, Image, Mask, Size
+from uavloc.geometry.fitting import Fit, fit_near_similarity, is_sound
+from uavloc.geometry.homography import centre, corners, scale_at, scaling, transform, translation
+from uavloc.locate.picture import size_of
+from uavloc.locate.view import View
+from uavloc.maps.store import Map
+
+# Spans of one frame, in pixels, at the two resolutions. A 16:9 frame is a third wider.
+COARSE_SPAN = 80.0
+FINE_SPAN = 168.0
+_FINE_RADIUS_PX = 4
+_INLIER_PX = 1.5
+# Patches overlap ninefold, so each is worth less than its own half pixel of error suggests.
+_PATCH_NOISE_PX = 1.5
+_SETTLED_PX = 0.8
+_MAX_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Registration:
+    """A view laid on the map as well as it will go, and how well that is."""
+
+    grid_from_view: Floats
+    score: float
+    inliers: int = 0
+    patches: int = 0
+    """How many lie on the map; `inliers` of them agree with the homography."""
+    centre_sigma: float = np.inf
+    """In grid pixels, from the fit alone."""
+    pixel: float = np.inf
+    """A working pixel, in grid pixels."""
+    ties: Floats = field(default_factory=lambda: np.zeros((0, 4)), repr=False)
+    """Matched patches, as x, y in the view and x, y on the grid; raised ground included."""
+
+
+@dataclass(frozen=True)
+class _Overlay:
+    """The two fields in the view's geometry, the map's with a rim for the search."""
+
+    ours: Floats
+    theirs: Floats
+    volume: Floats
+    from_view: Floats
+    to_grid: Floats
+
+    @classmethod
+    def of(cls, view: View, site: Map, guess: Floats, span: float, radius: int) -> "_Overlay":
+        ours, from_view = view.field(span * np.sqrt(view.frames))
+        to_grid = guess @ np.linalg.inv(from_view)
+        size = ours.shape[1] + 2 * radius, ours.shape[0] + 2 * radius
+        theirs = structure_field(*map_as_seen(site, to_grid @ translation(-radius, -radius), size))
+        return cls(ours, theirs, cell_volume(ours, theirs), from_view, to_grid)
+
+    def refit(self, shift: Floats, tolerances: tuple[float, ...]) -> tuple[Fit, Floats]:
+        """The homography to the grid that the patches near `shift` support, and all patches."""
+        peaks = patch_peaks(self.volume).reshape(-1, 3)
+        found = peaks[:, 2] > 0
+        spots = cell_centres(self.volume).reshape(-1, 2)[found]
+        ground = transform(self.to_grid, spots + peaks[found, :2])
+        pixel, start = self.pixel, self.to_grid @ shift
+        within = tuple(tolerance * pixel for tolerance in tolerances)
+        size = size_of(self.ours)
+        fit = fit_near_similarity(spots, ground, size, start, within, _PATCH_NOISE_PX * pixel)
+        return fit, np.column_stack([transform(np.linalg.inv(self.from_view), spots), ground])
+
+    @property
+    def pixel(self) -> float:
+        return scale_at(self.to_grid, centre(size_of(self.ours)))
+
+
+def map_as_seen(site: Map, grid_from_image: Floats, size: Size) -> tuple[Image, Mask]:
+    """The map warped into an image's geometry, from the overview nearest to its resolution."""
+    pixel = scale_at(grid_from_image, centre(size))
+    level = int(np.clip(np.floor(np.log2(pixel) + 0.35), 0, site.levels - 1))
+    to_level = scaling(0.5**level) @ grid_from_image
+    footprint = transform(to_level, corners(size))
+    low = np.floor(footprint.min(axis=0)).astype(int) - 1
+    width, height = np.ceil(footprint.max(axis=0)).astype(int) + 2 - low
+    rgb, valid = site.rgb(level, low[0], low[1], width, height)
+    warp = translation(*-low) @ to_level
+    known = cv2.warpPerspective(valid.view(np.uint8), warp, size, flags=cv2.WARP_INVERSE_MAP)
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    return cv2.warpPerspective(rgb, warp, size, flags=flags), known.view(bool)
+
+
+def is_plausible(view: View, site: Map, guess: Floats) -> bool:
+    """A sound footprint, neither a speck on the map nor dwarfing it, that touches its bounds."""
+    if not is_sound(guess, view.size):
+        return False
+    span = view.span * scale_at(guess, centre(view.size))
+    footprint = transform(guess, corners(view.size))
+    touches = (footprint.max(axis=0) > 0).all() and (footprint.min(axis=0) < site.size).all()
+    return bool(touches and 24 < span < 3 * max(site.size))
+
+
+def align_coarsely(
+    view: View, site: Map, guess: Floats, radius: int = 5, steps: int = 2
+) -> Registration:
+    """Try shifts within `radius` coarse pixels, with small turns and scalings.
+
+    The score only ranks guesses against each other.
+    """
+    if not is_plausible(view, site, guess):
+        return Registration(guess, 0.0)
+    overlay = _Overlay.of(view, site, guess, COARSE_SPAN, radius)
+    total, a, b, x, y = best_similarity(overlay.volume, steps)
+    middle = centre(size_of(overlay.ours))
+    turn = np.array([[1 + a, -b, x], [b, 1 + a, y], [0, 0, 1]])
+    fit, _ = overlay.refit(translation(*middle) @ turn @ translation(*-middle), (3.0, 2.5, 2.0))
+    energy = np.vdot(overlay.ours, overlay.ours) * (np.mean(overlay.theirs**2) + 0.01)
+    return Registration(fit.homography @ overlay.from_view, total / float(np.sqrt(energy + 1e-9)))
+
+
+def align_finely(view: View, site: Map, guess: Floats, give_up_below: float = 0) -> Registration:
+    """Match patches and fit a homography to them, until it settles."""
+    best = Registration(guess, 0.0)
+    for _ in range(_MAX_ROUNDS):
+        if not is_plausible(view, site, guess):
+            break
+        overlay = _Overlay.of(view, site, guess, FINE_SPAN, _FINE_RADIUS_PX)
+        fit, ties = overlay.refit(np.eye(3), (4.0, 3.0, 2.0, 2.0))
+        guess, pixel = fit.homography @ overlay.from_view, overlay.pixel
+        spots = cell_centres(overlay.volume)
+        shift = np.linalg.solve(overlay.to_grid, fit.homography)
+        to_theirs = translation(_FINE_RADIUS_PX, _FINE_RADIUS_PX) @ shift
+        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+        theirs = cv2.warpPerspective(overlay.theirs, to_theirs, size_of(overlay.ours), flags=flags)
+        shown = np.count_nonzero(overlay.volume[:, :, _FINE_RADIUS_PX, _FINE_RADIUS_PX])
+        inliers = int(np.count_nonzero(fit.residuals < _INLIER_PX * pixel))
+        score = significance(overlay.ours, theirs)
+        best = Registration(guess, score, inliers, int(shown), fit.centre_sigma, pixel, ties)
+        if np.hypot(*(transform(shift, spots) - spots).T).mean() < _SETTLED_PX:
+            break
+        if score < give_up_below:
+            break
+    return best if is_plausible(view, site, guess) else Registration(guess, 0.0)

@@ -1,0 +1,150 @@
+"""A picture turned square-on to the ground, so that only a similarity parts it from the map."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from uavloc.features.correlation import CELL_PX
+from uavloc.features.field import structure_field
+from uavloc.geometry.arrays import Floats, Image, Mask, Size
+from uavloc.geometry.camera import Camera, camera_from_world
+from uavloc.geometry.homography import (
+    centre,
+    corners,
+    resizing,
+    scale_at,
+    scaling,
+    transform,
+    translation,
+)
+from uavloc.locate.picture import Picture, size_of
+
+NADIR_DEG = -90.0
+# Less tilt than this is left to the homography.
+_LEVEL_WITHIN_DEG = 6.0
+# Ground is used up to this many flying heights away, and up to this many times as deep as the
+# image centre. Farther ground is blurred and hidden by walls, and sky is not ground.
+_MAX_RANGE = 2.2
+_MAX_DEPTH_RATIO = 1.35
+_MIN_GROUND_SHARE = 0.15
+
+
+class Layer(NamedTuple):
+    """A view at one resolution."""
+
+    rgb: Image
+    valid: Mask | None
+    from_view: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """`from_frame` leads from the frame's undistorted pixels to those of `rgb`."""
+
+    rgb: Image
+    valid: Mask | None
+    from_frame: Floats
+    anchor: Floats
+    """The frame's centre, in the view."""
+    frames: float = 1.0
+    """How many frames' worth of ground it shows: more than 1 for a strip."""
+    _fields: dict[float, tuple[Floats, Floats]] = field(default_factory=dict, repr=False)
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.rgb)
+
+    @cached_property
+    def span(self) -> float:
+        """The side of a square of the same area: a size that ignores shape."""
+        count = np.prod(self.size) if self.valid is None else np.count_nonzero(self.valid)
+        return float(np.sqrt(max(count, 1)))
+
+    def mirrored(self) -> "View":
+        flip = np.array([[-1, 0, self.size[0] - 1], [0, 1, 0], [0, 0, 1.0]])
+        valid = None if self.valid is None else self.valid[:, ::-1].copy()
+        anchor = transform(flip, self.anchor)
+        return View(cv2.flip(self.rgb, 1), valid, flip @ self.from_frame, anchor, self.frames)
+
+    def layer(self, span: float, multiple: int = 1) -> Layer:
+        """Resized to about this span, each side a multiple of `multiple`."""
+        factor = span / self.span
+        width, height = (max(round(side * factor / multiple), 1) * multiple for side in self.size)
+        # Resized evenly and then cut or padded: stretching would turn the edges.
+        rgb = resized(self.rgb, factor)
+        valid = np.ones(rgb.shape[:2], bool)
+        if self.valid is not None:
+            valid = resized(self.valid.astype(np.uint8) * 255, factor) > 250
+        from_view = resizing(self.size, size_of(rgb))
+        if multiple > 1:
+            extra = (0, max(height - rgb.shape[0], 0), 0, max(width - rgb.shape[1], 0))
+            rgb = cv2.copyMakeBorder(rgb, *extra, cv2.BORDER_REPLICATE)[:height, :width]
+            valid = np.pad(valid, (extra[:2], extra[2:]), "edge")[:height, :width]
+        return Layer(rgb, None if valid.all() else valid, from_view)
+
+    def field(self, span: float) -> tuple[Floats, Floats]:
+        """The structure field in whole cells, and the map from the view's pixels to its own."""
+        if span not in self._fields:
+            layer = self.layer(span, CELL_PX)
+            self._fields[span] = structure_field(layer.rgb, layer.valid), layer.from_view
+        return self._fields[span]
+
+
+def resized(image: Image, factor: float) -> Image:
+    """Anti-aliased, by halving and then one linear step, which is far quicker than INTER_AREA."""
+    size = max(round(image.shape[1] * factor), 1), max(round(image.shape[0] * factor), 1)
+    while image.shape[1] > 1.5 * size[0] and min(image.shape[:2]) > 1:
+        doubled = 2 ** max(int(np.log2(image.shape[1] / size[0] / 1.5)) + 1, 1)
+        if size_of(image) != (step := (size[0] * doubled, size[1] * doubled)):
+            image = cv2.resize(image, step, interpolation=cv2.INTER_LINEAR)
+        image = cv2.resize(image, (step[0] // 2, step[1] // 2), interpolation=cv2.INTER_AREA)
+    return image if size_of(image) == size else cv2.resize(image, size)
+
+
+def ground_from_frame(lens: Camera, pitch_deg: float, roll_deg: float = 0.0) -> Floats:
+    """To flat ground in flying heights, from the point below the camera: x right, y backwards."""
+    rotation = camera_from_world(0, pitch_deg, roll_deg)
+    return np.diag([1.0, -1.0, -1.0]) @ rotation.T @ np.linalg.inv(lens.matrix)
+
+
+def tilt_of(grid_from_frame: Floats, lens: Camera) -> tuple[float, float]:
+    """The pitch and roll in degrees that a homography's horizon implies."""
+    down = lens.matrix.T @ grid_from_frame[2]
+    x, y, z = down / np.linalg.norm(down) * np.sign(down[2])
+    return float(np.degrees(np.arcsin(y))) + NADIR_DEG, float(np.degrees(np.arctan2(-x, z)))
+
+
+def view_of(picture: Picture, pitch_deg: float = NADIR_DEG, roll_deg: float = 0.0) -> View | None:
+    """The picture rectified for this attitude; None when it shows too little near ground."""
+    middle = centre(picture.size)
+    if np.hypot(pitch_deg - NADIR_DEG, roll_deg) < _LEVEL_WITHIN_DEG:
+        anchor = transform(picture.from_frame, middle)
+        return View(picture.rgb, picture.valid, picture.from_frame, anchor)
+
+    to_ground = ground_from_frame(picture.lens, pitch_deg, roll_deg)
+    # The last row of `to_ground` gives flying height / depth.
+    central = float(to_ground[2] @ [*middle, 1])
+    samples = np.stack(np.meshgrid(*np.linspace(*corners(picture.size)[::2], 33).T), axis=-1)
+    nearness = samples @ to_ground[2, :2] + to_ground[2, 2]
+    near = samples[nearness > max(central / _MAX_DEPTH_RATIO, 1 / _MAX_RANGE)]
+    if central < 1 / _MAX_RANGE / 2 or len(near) < _MIN_GROUND_SHARE * nearness.size:
+        return None
+    from_ground = scaling(picture.from_frame[0, 0] / scale_at(to_ground, near.mean(axis=0)))
+    spots = transform(from_ground @ to_ground, near)
+    low, high = spots.min(axis=0), spots.max(axis=0)
+    from_frame = translation(*-low) @ from_ground @ to_ground
+    warp, size = from_frame @ np.linalg.inv(picture.from_frame), tuple((high - low).astype(int) + 1)
+    rgb, valid = warped(picture.rgb, picture.valid, warp, size)
+    return View(rgb, valid, from_frame, transform(from_frame, middle))
+
+
+def warped(rgb: Image, valid: Mask | None, homography: Floats, size: Size) -> tuple[Image, Mask]:
+    """An image and its valid pixels through a homography."""
+    known = np.ones(rgb.shape[:2], np.uint8) if valid is None else valid.view(np.uint8)
+    return (
+        cv2.warpPerspective(rgb, homography, size, borderMode=cv2.BORDER_REPLICATE),
+        cv2.warpPerspective(known, homography, size, flags=cv2.INTER_NEAREST).view(bool),
+    )

@@ -1,0 +1,42 @@
+"""Overlapping work on several threads, in order and with bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@contextmanager
+def thread_pool(workers: int) -> Iterator[Executor]:
+    """A pool whose waiting work is dropped when the block fails."""
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def mapped(
+    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
+    """As `pool.map`, which would take in every item at once."""
+    running: deque[Future[Result]] = deque()
+    for item in items:
+        running.append(pool.submit(function, item))
+        if len(running) > ahead:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+def prefetched(items: Iterator[Item], ahead: int) -> Generator[Item, None, None]:
+    """The items, produced up to `ahead` in advance by a thread of their own."""
+    with thread_pool(1) as pool:
+        for boxed in mapped(pool, lambda _: [*zip([0], items, strict=False)], iter(int, 1), ahead):
+            if not boxed:
+                return
+            yield boxed[0][1]
