@@ -5,8 +5,27 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Announcer(event.Listener):
+    """Explains the pause, once. Numba sends this event only for code that its cache lacks."""
+
+    announced = False
+
+    def on_start(self, started: event.Event) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith("uavloc.")
+        if ours and not self.announced:
+            self.announced = True
+            logging.getLogger("uavloc").info("compiling for this machine; later runs skip this")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: Function) -> Function:

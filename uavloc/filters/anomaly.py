@@ -28,19 +28,24 @@ def chaining_distance(samples: Samples, rows: Indices, neighbours: Indices) -> F
 
 
 def local_outlier_factor(
-    samples: Samples, references: Indices, k: int, threshold: float, least_reach: float = 0.0
+    samples: Samples,
+    references: Indices,
+    k: int,
+    threshold: float,
+    reach_limits: tuple[float, float] = (0, np.inf),
 ) -> Floats:
     """Definitions 3 to 5, with every neighbourhood drawn from `references` (equation 5).
 
-    Factors far above `threshold` are approximate. No sample counts as denser than `least_reach`.
+    Factors far above `threshold` are approximate. No sample counts as denser than the first of
+    `reach_limits`, and no reference as sparser than the second.
     """
     k = min(k, len(references) - 1)
     rows, distances = np.zeros((len(samples), k), int), np.zeros((len(samples), k))
 
     def factors() -> Floats:
         reach = np.maximum(distances, distances.max(axis=1)[rows]).mean(axis=1)
-        reach = np.maximum(reach, max(least_reach, _TINY))
-        result: Floats = reach * (1 / reach)[rows].mean(axis=1)
+        reach = np.maximum(reach, max(reach_limits[0], _TINY))
+        result: Floats = reach * (1 / np.minimum(reach, reach_limits[1]))[rows].mean(axis=1)
         return result
 
     others = np.setdiff1d(np.arange(len(samples)), references)

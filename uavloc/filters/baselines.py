@@ -44,9 +44,9 @@ def lpm(matches: Matches, settings: LpmSettings) -> Mask:
         return np.zeros(len(matches), bool)
     keep = np.ones(len(matches), bool)
     for most in settings.costs:
-        if np.count_nonzero(keep) < 2:
-            return np.zeros(len(matches), bool)
         keep = _lpm_cost(matches, np.flatnonzero(keep), settings) <= most
+        if np.count_nonzero(keep) < 2 * max(settings.neighbours):
+            break  # drawn from so few, any two lists would be much the same
     return keep
 
 
@@ -59,7 +59,9 @@ def _lpm_cost(matches: Matches, pool: Indices, settings: LpmSettings) -> Floats:
     motion = (matches.target_xy - matches.query_xy) @ np.array([1, 1j])
     own, theirs = motion[:, None], motion[before]
     # The shorter length over the longer, times the cosine. Two matches at rest are alike.
-    alike = (own * theirs.conj()).real >= settings.motion * np.maximum(squared(own), squared(theirs))
+    alike = (own * theirs.conj()).real >= settings.motion * np.maximum(
+        squared(own), squared(theirs)
+    )
     cost = np.zeros(len(matches))
     for length in lengths:
         kept = np.zeros((len(matches), length), bool)

@@ -16,6 +16,7 @@ _PRIOR = 0.02
 # The dominant similarity: each match hears this many neighbours, and so many matches then vote.
 _HEARD = 12
 _VOTERS = 200
+_FIRM_VOTES = 3.0  # among random matches hardly any gets so many
 _TINY = 1e-12
 
 
@@ -70,8 +71,11 @@ def voted_similarity(source: Complex, target: Complex) -> tuple[Complex, Indices
     return proposals[best], best[0], np.maximum(votes[best] - 1, 0)
 
 
-def dominant_similarity(query: Complex, target: Complex) -> complex:
-    """The turn and scale from query to target that most neighbourhoods share, from points alone."""
+def dominant_similarity(query: Complex, target: Complex) -> tuple[complex, int]:
+    """The turn and scale from query to target that most neighbourhoods share, from points alone.
+
+    Also returns how many matches have several neighbours that agree on it.
+    """
     unit, zoom = float(query.std()), closest_spacing(target) / closest_spacing(query)
     points = np.stack([query, target / zoom], axis=1) / unit
     points = points[distinct(points, np.arange(len(points)), SAME_SPOT)]
@@ -84,7 +88,8 @@ def dominant_similarity(query: Complex, target: Complex) -> complex:
     support = np.maximum(1 - difference, 0) * weight
     best = support.sum(axis=1).argmax()
     mean = np.average(np.log(turns / turns[best]), weights=support[best])
-    return complex(zoom * turns[best] * np.exp(mean))
+    backers = np.count_nonzero((support[best] > 0) & (votes[voters] >= _FIRM_VOTES))
+    return complex(zoom * turns[best] * np.exp(mean)), int(backers)
 
 
 def fitted_frames(source: Complex, target: Complex, share: Floats, prior: Frames) -> Frames:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from uavloc.errors import InputError
+from uavloc.filters.points import SAME_SPOT, centred, distinct, has_extent
 from uavloc.geometry.arrays import Floats, Mask
 from uavloc.geometry.matches import Matches
 from uavloc.settings.filters import InvariantFactorSettings
 
-# A peak must stand this many standard deviations above an even spread of angles.
-_SIGNIFICANCE = 3.0
+# A peak must stand this many standard deviations above an even spread of angles. The best of
+# all windows often passes 3 by chance.
+_SIGNIFICANCE = 4.0
 _TURN = 2 * np.pi
 
 
@@ -36,16 +38,21 @@ def invariant_factors(
             "choose iplv or rfm-ad"
         )
     nothing = InvariantFactors(np.zeros(len(matches), bool), np.nan, np.nan)
+    if not has_extent(matches.query_xy):
+        return nothing
+    query = centred(matches.query_xy)
+    points = np.stack([query, centred(matches.target_xy)], axis=1)
+    voters = distinct(points, np.arange(len(matches)), SAME_SPOT * float(query.std()))
     log_scale, angle = np.log(sizes[0]), sizes[1] % _TURN
     window = np.radians(settings.angle_window_deg)
 
     # Wrong matches have a mode of size ratio too, near 1, so the angle goes first.
-    by_angle = _close_count(angle, angle, window, _TURN)
-    chance = max(len(matches) - 1, 0) * 2 * window / _TURN
-    if by_angle.max(initial=0) - 1 <= chance + _SIGNIFICANCE * np.sqrt(chance):
+    by_angle = _close_count(angle, angle[voters], window, _TURN)
+    chance = (len(voters) - 1) * 2 * window / _TURN
+    if by_angle.max() - 1 <= chance + _SIGNIFICANCE * np.sqrt(chance):
         return nothing
     keep = by_angle >= chance + settings.peak_share * (by_angle.max() - chance)
-    by_scale = _close_count(log_scale, log_scale[keep], settings.scale_window)
+    by_scale = _close_count(log_scale, log_scale[voters[keep[voters]]], settings.scale_window)
     keep &= by_scale >= settings.peak_share * by_scale.max()
     return InvariantFactors(keep, *common_factors(matches[keep]))
 
@@ -66,5 +73,7 @@ def _close_count(values: Floats, among: Floats, window: float, period: float = 0
     line = np.sort(among)
     if period:
         line = np.concatenate([line - period, line, line + period])
-    counts = np.searchsorted(line, values + window, "right") - np.searchsorted(line, values - window)
+    counts = np.searchsorted(line, values + window, "right") - np.searchsorted(
+        line, values - window
+    )
     return counts.astype(float)

@@ -52,7 +52,9 @@ def iplv_posterior(matches: Matches, settings: IplvSettings) -> Floats:
     for number, candidates in enumerate(settings.candidates, 1):
         wanted = candidates if frames is None else settings.neighbours  # all vote on a frame
         weight = confidence if settings.cdr else np.ones(count)
-        near = search(query, target, asking, pool, weight.astype(query.real.dtype), candidates, wanted)
+        near = search(
+            query, target, asking, pool, weight.astype(query.real.dtype), candidates, wanted
+        )
         source, goal = _offsets(near, settings)
         refit, counted = settings.refit and number > 1, near.counted
         if refit:

@@ -39,7 +39,9 @@ def has_extent(xy: Floats) -> bool:
     return len(xy) > 1 and bool(abs(xy - xy[0]).max() > 1e-9)
 
 
-def nearest(members: Complex, points: Complex, k: int, slack: float = 0.0) -> tuple[Indices, Floats]:
+def nearest(
+    members: Complex, points: Complex, k: int, slack: float = 0.0
+) -> tuple[Indices, Floats]:
     """Each point's k nearest members and their squared distances, nearest first.
 
     A row is one point, or one in each image. Fewer than k members give fewer columns. With
@@ -57,7 +59,9 @@ def nearest(members: Complex, points: Complex, k: int, slack: float = 0.0) -> tu
 
 def cell_keys(points: Complex, spot: float) -> Indices:
     """Numbers that are equal for rows whose points fall in the same cells of side `spot`."""
-    cells = np.rint(np.ascontiguousarray(points).reshape(len(points), -1).view(points.real.dtype) / spot)
+    cells = np.rint(
+        np.ascontiguousarray(points).reshape(len(points), -1).view(points.real.dtype) / spot
+    )
     keys: Indices = cells.astype(np.int64) @ _HASH[: cells.shape[1]]
     return keys
 

@@ -30,6 +30,7 @@ _BUILT_IN: dict[str, Callable[[Matches, FilterSettings], Mask]] = {
     "ransac": lambda m, s: ransac(m, s.homography),
     "magsac": lambda m, s: magsac(m, s.homography),
     "lpm": lambda m, s: lpm(m, s.lpm),
+    "none": lambda m, s: np.ones(len(m), bool),
 }
 
 

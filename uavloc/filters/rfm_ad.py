@@ -25,6 +25,11 @@ _CHANCE_QUANTILE = 0.25
 _CHANCE_SAMPLE = 400
 # Closer than this share of chance is close enough: a dense clump does not outshine the rest.
 _LEAST_REACH = 0.2
+# A few scattered references would make anything look as dense as they are.
+_MOST_REACH = 1.0
+# One pass covers motions whose turns differ by up to about 17 degrees, or 30% in scale.
+_OTHER_TURN = 0.3
+_MOST_MOTIONS = 4
 _FEWEST = 3  # two matches always fit a similarity, so they say nothing
 _TINY = 1e-12
 
@@ -34,6 +39,9 @@ class _Model:
     samples: Samples
     sample_of_match: Indices
     k: int
+    turn: complex
+    """The similarity that was undone."""
+    backers: int
 
 
 def rfm_ad(matches: Matches, settings: RfmAdSettings) -> Mask:
@@ -42,17 +50,17 @@ def rfm_ad(matches: Matches, settings: RfmAdSettings) -> Mask:
 
 def rfm_ad_factor(matches: Matches, settings: RfmAdSettings) -> Floats:
     """Each match's LOF among the references; infinite where there are none."""
-    model = _model(matches, settings)
-    if model is not None:
-        chaining, unit = _chaining(model, settings)
-        references = np.flatnonzero(chaining <= settings.cof_threshold * unit)
-        if len(references) >= _FEWEST:
-            least = _LEAST_REACH * unit if settings.model == "robust" else 0.0
-            factors = local_outlier_factor(
-                model.samples, references, model.k, settings.lof_threshold, least
-            )
-            return factors[model.sample_of_match]
-    return np.full(len(matches), np.inf)
+    factors = np.full(len(matches), np.inf)
+    rows, turns = np.arange(len(matches)), list[complex]()
+    # An object that turned its own way is among the rejected, and needs its own turn undone.
+    for _ in range(_MOST_MOTIONS if settings.model == "robust" else 1):
+        model = _model(matches[rows], settings)
+        if model is None or (turns and not _is_new_motion(model, turns)):
+            break
+        factors[rows] = np.minimum(factors[rows], _guided_factor(model, settings))
+        rows = np.flatnonzero(factors > settings.lof_threshold)
+        turns.append(model.turn)
+    return factors
 
 
 def lof_factor(matches: Matches, settings: RfmAdSettings) -> Floats:
@@ -73,17 +81,37 @@ def cof_factor(matches: Matches, settings: RfmAdSettings) -> Floats:
     return chaining[model.sample_of_match] / max(unit, _TINY)
 
 
+def _is_new_motion(model: _Model, turns: list[complex]) -> bool:
+    differs = all(abs(model.turn / turn - 1) > _OTHER_TURN for turn in turns)
+    return differs and model.backers >= model.k
+
+
+def _guided_factor(model: _Model, settings: RfmAdSettings) -> Floats:
+    chaining, unit = _chaining(model, settings)
+    references = np.flatnonzero(chaining <= settings.cof_threshold * unit)
+    if len(references) < _FEWEST:
+        return np.full(len(model.sample_of_match), np.inf)
+    limits = (
+        (_LEAST_REACH * unit, _MOST_REACH * unit) if settings.model == "robust" else (0, np.inf)
+    )
+    factors = local_outlier_factor(
+        model.samples, references, model.k, settings.lof_threshold, limits
+    )
+    return factors[model.sample_of_match]
+
+
 def _model(matches: Matches, settings: RfmAdSettings) -> _Model | None:
+    """The samples, or None for too few different matches."""
     if not (has_extent(matches.query_xy) and has_extent(matches.target_xy)):
         return None
     query, target = centred(matches.query_xy), centred(matches.target_xy)
     if settings.model == "published":
-        sample_of_match = np.arange(len(matches))
+        sample_of_match, turn, backers = np.arange(len(matches)), 1 + 0j, 0
         columns = [_unit_square(column) for column in (query, target, query - target)]
     else:
         # Between turned images right motions differ as much as wrong ones, so undo the turn.
-        unit = query.std()
-        points = np.stack([query, target / dominant_similarity(query, target)], axis=1) / unit
+        turn, backers = dominant_similarity(query, target)
+        points = np.stack([query, target / turn], axis=1) / query.std()
         _, first, sample_of_match = np.unique(
             cell_keys(points, SAME_SPOT), return_index=True, return_inverse=True
         )
@@ -93,7 +121,7 @@ def _model(matches: Matches, settings: RfmAdSettings) -> _Model | None:
         return None
     k = round(settings.neighbour_share * count)
     k = min(max(k, settings.min_neighbours), settings.max_neighbours, count - 1)
-    return _Model(_samples(columns, settings.gamma), sample_of_match, k)
+    return _Model(_samples(columns, settings.gamma), sample_of_match, k, turn, backers)
 
 
 def _chaining(model: _Model, settings: RfmAdSettings) -> tuple[Floats, float]:

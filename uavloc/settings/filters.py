@@ -21,6 +21,7 @@ FILTER_NAMES = (
     "ransac",
     "magsac",
     "lpm",
+    "none",
 )
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -117,6 +118,15 @@ class LpmSettings(Section):
     motion: float = Field(0.2, ge=-1, le=1, description="least likeness of two motions (tau)")
 
 
+class PairSettings(Section):
+    """How `match` and `retrieve` read images, and when `retrieve` says that the target is there."""
+
+    long_side: int = Field(1600, ge=32, le=16384, description="larger images are shrunk to this")
+    keypoints: int = Field(5000, ge=10, le=200_000, description="the strongest of each image")
+    min_matches: int = Field(10, ge=4, description="clustered matches that show the target")
+    max_spread: Share = Field(0.35, description="their mean distance to the medoid / target radius")
+
+
 class FilterSettings(Section):
     """The mismatch filter and its parameters."""
 
@@ -128,6 +138,7 @@ class FilterSettings(Section):
     invariant_factor: InvariantFactorSettings = Field(default_factory=InvariantFactorSettings)
     homography: HomographySettings = Field(default_factory=HomographySettings)
     lpm: LpmSettings = Field(default_factory=LpmSettings)
+    pairs: PairSettings = Field(default_factory=PairSettings)
 
     @field_validator("name")
     @classmethod

@@ -1,0 +1,96 @@
+"""Matching two images: `uavloc match`."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uavloc.errors import InputError
+from uavloc.features.keypoints import Features
+from uavloc.features.matching import match_features
+from uavloc.features.sift import root_sift
+from uavloc.files import replacing
+from uavloc.filters import filter_matches, resolve_filter
+from uavloc.filters.invariant_factor import common_factors
+from uavloc.flights.frame import Frame
+from uavloc.flights.photos import read_frame
+from uavloc.geometry.arrays import Mask
+from uavloc.geometry.homography import resizing, transform
+from uavloc.geometry.matches import Matches
+from uavloc.outputs.csvfile import write_csv
+from uavloc.outputs.match_picture import PICTURE_SUFFIXES, write_match_picture
+from uavloc.settings import Settings
+
+_COLUMNS = ("a_x", "a_y", "b_x", "b_y", "scale", "rotation_deg", "ratio", "kept")
+
+
+def image_features(frame: Frame, settings: Settings) -> Features:
+    """RootSIFT on the shrunk image, in the pixels of the whole one."""
+    grey = frame.grey(settings.filter.pairs.long_side)
+    found = root_sift(grey, limit=settings.filter.pairs.keypoints)
+    enlarged = resizing((grey.shape[1], grey.shape[0]), frame.size)
+    growth = max(frame.size) / max(grey.shape)
+    return replace(found, xy=transform(enlarged, found.xy), size=found.size * growth)
+
+
+def putative_matches(query: Features, target: Features, settings: Settings) -> Matches:
+    return match_features(query, target, settings.matching.ratio, two_way=settings.matching.two_way)
+
+
+def match_images(
+    first: Path,
+    second: Path,
+    picture: Path,
+    settings: Settings,
+    *,
+    table: Path | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Match and filter two images, draw the result, and return a summary."""
+    if picture.suffix.lower() not in PICTURE_SUFFIXES:
+        raise InputError(f"{picture} is not a picture's name: end it in .jpg or .png")
+    _check_output(picture, [first, second], overwrite)
+    if table is not None:
+        _check_output(table, [first, second, picture], overwrite)
+    chosen = resolve_filter(settings.filter.name, settings.filter)
+    a, b = read_frame(first), read_frame(second)
+    matches = putative_matches(image_features(a, settings), image_features(b, settings), settings)
+    started = time.perf_counter()
+    keep = filter_matches(matches, chosen)
+    seconds = time.perf_counter() - started
+
+    with replacing(picture) as temporary:
+        write_match_picture(temporary, a, b, matches, keep)
+        if table is not None:
+            with replacing(table) as temporary_table:
+                _write_table(temporary_table, matches, keep)
+    scale, rotation_deg = common_factors(matches[keep])
+    return {
+        "filter": settings.filter.name,
+        "matches": len(matches),
+        "kept": int(keep.sum()),
+        "scale": round(scale, 4) if keep.any() else None,
+        "rotation_deg": round(rotation_deg, 2) if keep.any() else None,
+        "filter_ms": round(1000 * seconds, 1),
+        "picture": str(picture),
+        "table": None if table is None else str(table),
+    }
+
+
+def _check_output(path: Path, taken: list[Path], overwrite: bool) -> None:
+    if path.resolve() in [other.resolve() for other in taken]:
+        raise InputError(f"{path} is named twice, once as an output: choose another name for that")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, and the output is a file: choose another name")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} already exists: pass --overwrite or choose another name")
+
+
+def _write_table(path: Path, matches: Matches, keep: Mask) -> None:
+    scale, rotation = np.array(matches.scale_and_rotation())
+    rotation_deg = np.angle(np.exp(1j * rotation), deg=True)
+    numbers = np.c_[matches.query_xy, matches.target_xy, scale, rotation_deg, matches.ratio]
+    rows = zip(numbers.round(4).tolist(), keep.tolist(), strict=True)
+    write_csv(path, _COLUMNS, ([*row, int(kept)] for row, kept in rows))
