@@ -15,10 +15,9 @@ from uavloc.evaluation.records import METRICS_FILE, write_records
 from uavloc.evaluation.results import Result, all_metrics
 from uavloc.evaluation.system import score_track, scored_point
 from uavloc.files import new_folder
+from uavloc.filters import resolve_filter
 from uavloc.progress import Progress, silent
 from uavloc.settings import Settings
-from uavloc.settings.filters import FilterSettings
-from uavloc.settings.load import validated
 
 _NO_LSR = (
     "no LSR: the truth gives positions only, and telling a right match from a wrong one "
@@ -48,8 +47,7 @@ def evaluate(
         dict(names) if isinstance(names, Mapping) else {name: name for name in names}
     )
     for method in methods.values():
-        if isinstance(method, str):
-            validated(FilterSettings, {"name": method}, "--filter")
+        resolve_filter(method, settings.filter)
     if not (methods or system):
         raise InputError("--no-filters with --no-system leaves nothing to do: drop one of them")
     paths = [datasets] if isinstance(datasets, str | Path) else datasets

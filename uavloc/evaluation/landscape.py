@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import rasterio
 import rasterio.warp
-from rasterio.transform import from_origin
 
 from uavloc.evaluation.scenery import fractal_noise, paint_landscape
 from uavloc.files import replacing
@@ -14,7 +13,7 @@ from uavloc.geometry.georeference import distance_m
 
 # In the open Atlantic (UTM zone 27 N), so that nobody takes it for a real place.
 _CRS = "EPSG:32627"
-_ORIGIN_M = (420_000, 4_990_000)
+_WEST_M, _NORTH_M = 420_000, 4_990_000
 _HILL_WIDTH_M = 300
 _DEM_SIDE_PX = 256
 
@@ -24,7 +23,8 @@ def write_landscape(
 ) -> Path:
     """Write a square colour GeoTIFF of fields, roads, villages, woods and ponds."""
     image = paint_landscape(size_px, gsd_m, np.random.default_rng(seed))
-    return _write(Path(path), image.transpose(2, 0, 1), _CRS, from_origin(*_ORIGIN_M, gsd_m, gsd_m))
+    affine = rasterio.Affine(gsd_m, 0, _WEST_M, 0, -gsd_m, _NORTH_M)
+    return _write(Path(path), image.transpose(2, 0, 1), _CRS, affine)
 
 
 def write_hills(path: str | Path, under: str | Path, relief_m: float = 40.0, seed: int = 0) -> Path:
@@ -36,8 +36,8 @@ def write_hills(path: str | Path, under: str | Path, relief_m: float = 40.0, see
     width_px = float(np.clip(_HILL_WIDTH_M / side_m, 0.02, 1)) * _DEM_SIDE_PX
     hills = fractal_noise(_DEM_SIDE_PX, width_px, np.random.default_rng(seed), 3, falloff=0.3)
     hills = 100 + relief_m * (hills - hills.min()) / np.ptp(hills)
-    cell = rasterio.Affine.scale(width / _DEM_SIDE_PX, height / _DEM_SIDE_PX)
-    return _write(Path(path), hills[None], crs, affine * cell)
+    cell = np.array([width, height, _DEM_SIDE_PX] * 2) / _DEM_SIDE_PX
+    return _write(Path(path), hills[None], crs, rasterio.Affine(*cell * affine[:6]))
 
 
 def _write(path: Path, bands: Image, crs: object, affine: object) -> Path:

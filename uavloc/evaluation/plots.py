@@ -31,7 +31,8 @@ def write_plots(
 ) -> None:
     """Those of all frames together; with several sites, also a subfolder for each."""
     total = pooled(results, settings)
-    styles = dict(zip(total.outcomes, zip(cycle(_INKS), cycle(_DASHES)), strict=False))
+    names = dict.fromkeys(name for result in results for name in result.outcomes)
+    styles = dict(zip(names, zip(cycle(_INKS), cycle(_DASHES)), strict=False))
     homes = [(folder, total)]
     if len(results) > 1:
         for index, result in enumerate(results, 1):

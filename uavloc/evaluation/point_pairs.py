@@ -53,23 +53,36 @@ def find_order(
     """
     usable = [(frame, points) for frame, points in labelled if len(points) >= 4 and not frame.error]
     sample = usable[:: len(usable) // _SAMPLED_FRAMES or 1][:_SAMPLED_FRAMES]
-    votes = dict.fromkeys(map("".join, permutations(POINT_LETTERS)), 0)
+    orders = ["".join(letters) for letters in permutations(POINT_LETTERS)]
+    votes = dict.fromkeys(orders, 0)
     for frame, points in sample:
         try:
             matches, map_xy = matcher.match(frame)
         except InputError:  # a broken image gives no vote
             continue
-        for order in votes:
+        support = dict.fromkeys(orders, 0)
+        for order in orders:
             if (homography := fit(in_order(points, order), frame)) is not None:
                 right = are_right(homography, matches.query_xy, map_xy, settings)
                 # SIFT repeats locations, and one lucky spot must not count several times.
-                votes[order] += len(np.unique(map_xy[right], axis=0)) >= settings.min_right
-    best, second = sorted(votes, key=votes.__getitem__, reverse=True)[:2]
-    evidence = f"{best} agrees with the matches of {votes[best]} of {len(sample)} frames tried"
-    if votes[best] < max(1, _LEAST_SHARE * len(sample)) or 2 * votes[second] >= votes[best]:
+                support[order] = len(np.unique(map_xy[right], axis=0))
+        # It takes a clear lead: with x and y swapped, the matches on the diagonal still agree.
+        if winner := _clear_winner(support, settings.min_right):
+            votes[winner] += 1
+    best = _clear_winner(votes, max(1, _LEAST_SHARE * len(sample)))
+    if best is None:
         raise InputError(
-            f"{source}: no order of the four numbers clearly fits the images (the best, {evidence},"
-            f" the next with {votes[second]}): check that the labels are pixels of these images "
-            "and this map, or state it with --point-order, as in xyXY"
+            f"{source}: no order of the four numbers fits the images (the best suits "
+            f"{max(votes.values())} of {len(sample)} frames tried): check that the labels are "
+            "pixels of these images and this map, or state it with --point-order, as in xyXY"
         )
-    return best, f"point order {evidence} (x, y in the frame; X, Y in the map)"
+    return best, (
+        f"point order {best} (x, y in the frame; X, Y in the map) agrees with the matches of "
+        f"{votes[best]} of {len(sample)} frames tried"
+    )
+
+
+def _clear_winner(counts: dict[str, int], least: float) -> str | None:
+    """The key with at least `least`, and more than twice as much as any other."""
+    best, second = sorted(counts, key=counts.__getitem__, reverse=True)[:2]
+    return best if counts[best] >= least and counts[best] > 2 * counts[second] else None

@@ -14,15 +14,15 @@ from uavloc.evaluation.dataset import Trial
 from uavloc.evaluation.metrics import Outcome, are_right
 from uavloc.features.matching import match_features
 from uavloc.features.sift import root_sift
-from uavloc.filters import filter_matches
+from uavloc.filters import Filter, filter_matches
 from uavloc.flights.frame import Frame
-from uavloc.geometry.arrays import Floats, Mask
+from uavloc.geometry.arrays import Floats
 from uavloc.geometry.homography import resizing, transform
 from uavloc.geometry.matches import Matches
 from uavloc.maps.store import Map
 from uavloc.settings import Settings
 
-Method = str | Callable[[Matches], Mask]
+Method = str | Filter
 MAX_MAP_FEATURES = 1_000_000  # each thread holds them as floats: half a gigabyte
 _BATCH_PER_THREAD = 6  # enough that threads seldom idle, few enough to hold 4K frames
 

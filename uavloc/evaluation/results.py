@@ -31,7 +31,7 @@ class Result:
 
     def metrics(self) -> Metrics:
         limits = self.settings.evaluation
-        fullest = max(self.outcomes.values(), key=len, default=None)
+        any_filter = next(iter(self.outcomes.values()), None)
         system = None
         if self.placements:
             system = system_metrics(self.placements, limits) | {
@@ -40,7 +40,7 @@ class Result:
                 "ms_per_frame": 1e3 * self.system_seconds / self.located_frames,
             }
         return {
-            "putative": putative_metrics(fullest, limits) if fullest else None,
+            "putative": putative_metrics(any_filter, limits) if any_filter else None,
             "filters": {name: filter_metrics(rows, limits) for name, rows in self.outcomes.items()},
             "system": system,
             "notes": self.notes,
@@ -48,13 +48,14 @@ class Result:
 
 
 def pooled(results: list[Result], settings: Settings) -> Result:
-    """All frames together, each counting the same."""
+    """All frames together, each counting the same. A filter that missed some is not comparable."""
     if len(results) == 1:
         return results[0]
-    total = Result("all", settings)
+    total, runs = Result("all", settings), [r.outcomes for r in results if r.outcomes]
+    for name in next(iter(runs), ()):
+        if all(name in run for run in runs):
+            total.outcomes[name] = [outcome for run in runs for outcome in run[name]]
     for result in results:
-        for name, outcomes in result.outcomes.items():
-            total.outcomes.setdefault(name, []).extend(outcomes)
         total.placements += result.placements
         total.system_seconds += result.system_seconds
         total.located_frames += result.located_frames

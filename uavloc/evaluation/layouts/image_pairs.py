@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from uavloc.errors import InputError
@@ -14,20 +15,21 @@ from uavloc.evaluation.metrics import are_right
 from uavloc.features.keypoints import Features
 from uavloc.features.matching import match_features
 from uavloc.features.sift import root_sift
-from uavloc.flights.photos import PHOTO_SUFFIXES, read_frame
+from uavloc.flights.photos import PHOTO_SUFFIXES
 from uavloc.geometry.arrays import Floats
 from uavloc.settings import Settings
 from uavloc.text import read_text
 
 _HOMOGRAPHY = re.compile(r"H_?(\d+)(?:to|_)(\d+)p?(?:\.txt)?", re.IGNORECASE)
 _IMAGE = re.compile(r"(?:img|image)?_?(\d+)", re.IGNORECASE)
+_SUFFIXES = PHOTO_SUFFIXES | {".ppm", ".pgm"}
 Extractor = Callable[[Path], Features]
 
 
 def read(path: Path) -> list[Pairs]:
     """One scene, or a folder of them."""
     # A scene's first image is in all of its pairs, and stays in the cache while they come.
-    extract = lru_cache(maxsize=4)(lambda image: root_sift(read_frame(image).grey()))
+    extract = lru_cache(maxsize=4)(_extract)
     trials = [trial for scene in (path, *entries(path)) for trial in _scene(scene, extract)]
     return [Pairs(path.resolve().name, path, trials)] if trials else []
 
@@ -37,7 +39,7 @@ def _scene(folder: Path, extract: Extractor) -> list[Callable[[Settings], Trial]
     images = {
         int(numbered[1]): file
         for file in files
-        if file.suffix.lower() in PHOTO_SUFFIXES and (numbered := _IMAGE.fullmatch(file.stem))
+        if file.suffix.lower() in _SUFFIXES and (numbered := _IMAGE.fullmatch(file.stem))
     }
     trials: list[Callable[[Settings], Trial]] = []
     for file in files:
@@ -49,6 +51,15 @@ def _scene(folder: Path, extract: Extractor) -> list[Callable[[Settings], Trial]
         name, pair = f"{folder.resolve().name}/{first}to{second}", (images[first], images[second])
         trials.append(partial(_trial, name, pair, _read_homography(file), extract))
     return trials
+
+
+def _extract(path: Path) -> Features:
+    """Read by OpenCV, since these sets come as PPM, which no drone writes."""
+    data = np.fromfile(path, np.uint8)
+    grey = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE) if len(data) else None
+    if grey is None:
+        raise InputError(f"{path} cannot be read as an image: download it again")
+    return root_sift(grey)
 
 
 def _read_homography(path: Path) -> Floats:
