@@ -90,8 +90,8 @@ class Drape:
                 image, matrix, size, flags=interpolation, borderMode=cv2.BORDER_REPLICATE
             )
         where = transform(shrink, self._seen_at(size)).astype(np.float32)
-        where = self._enlarged(where, size)
-        return cv2.remap(image, where, np.empty(0), interpolation, borderMode=cv2.BORDER_REPLICATE)
+        x, y = cv2.split(self._enlarged(where, size))
+        return cv2.remap(image, x, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
 
     def covered(self, size: Size) -> Image:
         """255 where the frame shows the grid, and 0 elsewhere."""

@@ -24,6 +24,8 @@ _OUTLIER = 0.3
 # Along a straight line the overlaps cannot tell a slope in the gains from a slope in the shading.
 # Frames are drawn to one brightness, and the shading to none, this weakly against one overlap.
 _PRIOR = 0.002
+# Across a frame light seldom slopes by over a tenth, far less than the ground varies along a flight.
+_SLOPE_PRIOR = 0.2
 _TERMS = 5
 
 
@@ -53,7 +55,9 @@ def fit_exposure(sketches: Sketches) -> Exposure:
             right[involved] += design.T @ differences / len(design)
             indices.append(involved)
             blocks.append(design.T @ design / len(design))
-    normal = sparse.identity(unknowns, format="csc") * _PRIOR
+    priors = np.full(unknowns, _PRIOR)
+    priors[count : count + 2] = _SLOPE_PRIOR
+    normal = sparse.diags(priors, format="csc")
     if blocks:
         side = 2 + _TERMS
         places = np.repeat(indices, side, axis=1).ravel(), np.tile(indices, side).ravel()

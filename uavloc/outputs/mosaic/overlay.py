@@ -19,14 +19,14 @@ class Overlay:
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._count = 0
-        self._sum = np.zeros(shape[:2], np.complex64)
-        self._strength = np.zeros(shape[:2], np.float32)
+        self._sum = np.zeros(shape, np.complex64)
+        self._strength = np.zeros(shape, np.float32)
         self._brightest = np.zeros(shape[:2], np.uint8)
 
     def add(self, rgb: Image) -> None:
         grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-        dx, dy = cv2.spatialGradient(grey)
-        gradient = (dx + 1j * dy) / 8
+        dx, dy = (cv2.Sobel(rgb, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+        gradient = dx + 1j * dy
         self._count += 1
         self._sum += gradient
         self._strength += np.abs(gradient)
@@ -36,7 +36,7 @@ class Overlay:
         """Logos and text, and also a road that the flight followed exactly: avoid, do not cut."""
         kept = np.abs(self._sum)
         steady = (kept > _STEADY * self._strength) & (kept > _VISIBLE * self._count)
-        steady &= self._count >= _FEWEST_FRAMES
+        steady = steady.any(axis=2) & (self._count >= _FEWEST_FRAMES)
         closed = cv2.morphologyEx(steady.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((15, 15)))
         return np.asarray(cv2.dilate(closed, np.ones((5, 5))) > 0)
 

@@ -64,18 +64,9 @@ for (const piece of run.imagery) {
   L.imageOverlay(piece.image, boundsOf(piece.box), {pane: "imagery"}).addTo(map);
 }
 {
-  // Fill the pane with imagery, but never at the price of cutting off the track.
-  const imagery = boundsOf(run.imagery[0].box);
   const seen = L.latLngBounds(everyIndex.flatMap(footprintOf));
   for (const line of rows.camera ? linesOf(rows.camera, () => true) : []) seen.extend(line);
-  const wanted = seen.isValid() ? seen : imagery;
-  const zoom = Math.min(map.getBoundsZoom(imagery, true), map.getBoundsZoom(wanted, false, L.point(24, 24)));
-  map.setView(wanted.getCenter(), zoom);
-  const view = map.getBounds();
-  if (view.getEast() - view.getWest() <= imagery.getEast() - imagery.getWest() + 1
-      && view.getNorth() - view.getSouth() <= imagery.getNorth() - imagery.getSouth() + 1) {
-    map.panInsideBounds(imagery, {animate: false});
-  }
+  map.fitBounds(seen.isValid() ? seen : boundsOf(run.imagery[0].box), {padding: [24, 24]});
 }
 
 const legend = element("div", "legend");

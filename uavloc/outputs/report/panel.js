@@ -15,7 +15,8 @@
 
   const say = (card, text, className = "") => byId(card).append(element("p", className, text));
 
-  const duration = summary.duration_s ? ` over ${clock(summary.duration_s)} min` : "";
+  const lasting = seconds => seconds < 120 ? `${whole(seconds)} s` : `${whole(seconds / 60)} min`;
+  const duration = summary.duration_s ? ` over ${lasting(summary.duration_s)}` : "";
   byId("subtitle").textContent = `${plural(summary.frames, "frame")}${duration}, located on ${run.map} from the camera alone`;
   figure("Placed", summary.share, `${whole(summary.fix)} fixed, ${whole(summary.tracked)} tracked`, summary.placed ? "" : "bad");
   figure("Lost", whole(summary.lost), summary.lost === 1 ? "frame" : "frames", summary.lost ? "bad" : "");
