@@ -117,6 +117,19 @@ def test_unix_times_in_any_unit_give_the_clock(tmp_path, per_second):
     assert (telemetry.clock_s, telemetry.times_s.tolist()) == (1_700_000_000, [0, 2])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,time,height\n2024-01-01,12:00:00,5\n2024-01-01,12:00:27,5\n",
+        "date,height\n45292.5,5\n45292.5003125,5\n",
+        "time(ms),datetime(utc),height\n0,2024-01-01 12:00:00,5\n27000,2024-01-01 12:00:27,5\n",
+    ],
+)
+def test_dates_in_any_layout_give_the_clock(tmp_path, text):
+    telemetry = read_telemetry(written(tmp_path / "a.csv", text))
+    assert (telemetry.clock_s, telemetry.times_s.tolist()) == (1_704_110_400, [0, 27])
+
+
 def test_impossible_positions_are_told_and_not_used(tmp_path):
     telemetry = read_telemetry(written(tmp_path / "a.csv", "t,lat,lon\n0,139.5,35.5\n"))
     assert np.isnan(telemetry.rows).all()

@@ -120,6 +120,25 @@ def test_a_truncated_video_gives_what_precedes_the_break(tmp_path, suffix):
     assert "cut short" in flight.notes[0]
 
 
+def test_a_video_trimmed_by_its_edit_list_is_whole(tmp_path):
+    path = counting_video(tmp_path / "a.mp4", 200)
+    data = bytearray(path.read_bytes())
+    at = data.rindex(b"elst") + 12
+    data[at : at + 4] = (int.from_bytes(data[at : at + 4]) // 4).to_bytes(4)
+    path.write_bytes(data)
+    flight = open_flight(path)
+    assert (indices(flight.frames()), flight.notes) == (list(range(50)), [])
+
+
+def test_a_video_cut_between_two_frames_is_told(tmp_path):
+    options = {"codec": "mjpeg", "pixels": "yuvj420p", "muxing": {"movflags": "faststart"}}
+    path = counting_video(tmp_path / "a.mov", **options)
+    with av.open(str(path)) as container:
+        break_at = list(container.demux())[18].pos
+    path.write_bytes(path.read_bytes()[:break_at])
+    assert "the 18 frames before the break" in open_flight(path).notes[0]
+
+
 def test_a_damaged_frame_is_an_error_and_the_rest_keep_their_names(tmp_path):
     path = counting_video(tmp_path / "a.mov", 6, codec="mjpeg", pixels="yuvj420p")
     with av.open(str(path)) as container:

@@ -76,6 +76,7 @@ def test_windows_own_encoding_is_read(tmp_path):
         ("frame,Height [feet]\na,100\n", 30.48),
         ("frame,height\na,100 ft\n", 30.48),
         ("frame,height\na,\N{MINUS SIGN}1.5\n", -1.5),
+        ("frame,height\n,(ft)\na,100\nTotal,100\n", 30.48),
         ("frame,height\na,N/A\n", np.nan),
         ("frame,height,lat\na\n", np.nan),
         ("frame,height\na,1.234\n", 1.234),

@@ -78,7 +78,9 @@ def _upright(camera: Camera, orientation: int) -> Camera:
 
 def read_calibration(path: Path) -> Calibration:
     # OpenCV's directive is not YAML's, and its tags name types that only OpenCV has.
-    text = re.sub(r"^%YAML.*|!!opencv-[\w-]+", "", read_text(path, _MAX_BYTES), flags=re.MULTILINE)
+    text = re.sub(
+        r"^%YAML[:. \d]*|!!opencv-[\w-]+", "", read_text(path, _MAX_BYTES), flags=re.MULTILINE
+    )
     document = parse_yaml(text, str(path))
     entries = document.items() if isinstance(document, dict) else ()
     keys = {plain(str(key)): value for key, value in entries}

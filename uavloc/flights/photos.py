@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -147,6 +148,12 @@ def _recorded_rows(headers: Sequence[Header]) -> Floats:
     return rows
 
 
+@lru_cache(4)
+def _knowledge(settings: FlightSettings, calibration_changed_ns: int | None) -> Knowledge:
+    """Spares a live feed the reading of its calibration for every frame."""
+    return Knowledge(settings)
+
+
 def read_frame(image: str | Path | Image, settings: FlightSettings | None = None) -> Frame:
     """One image, from a file or an array: grey, RGB or RGBA, and 8-bit, 16-bit or float."""
     settings = settings or FlightSettings()
@@ -167,7 +174,8 @@ def read_frame(image: str | Path | Image, settings: FlightSettings | None = None
     size = array.shape[1], array.shape[0]
     check_size(size, "the image")
     array = array.reshape(array.shape[:2]) if channels == (1,) else array[..., :3]
-    knowledge = Knowledge(settings)
+    lens = settings.calibration
+    knowledge = _knowledge(settings, lens.stat().st_mtime_ns if lens and lens.exists() else None)
     recorded = knowledge.recorded()
     # A copy, because a live source refills its buffer.
     picture = ArrayPicture(np.array(to_8_bit(array), order="C"))

@@ -28,7 +28,7 @@ def resolve(readings: Readings, count: int) -> Floats:
     """One row for each record, with a column for each of `FIELDS`."""
     missing = np.full(count, np.nan)
     values = {name: readings.get(name, missing) for name in FIELDS}
-    for names, convert in ((GIMBAL, from_gimbal), (FIXED, from_airframe)):
+    for names, convert in ((FIXED, from_airframe), (GIMBAL, from_gimbal)):
         if any(name in readings for name in names):
             angles = convert(*(readings.get(name, missing) for name in names))
             for name, angle in zip(ANGLES, angles, strict=True):

@@ -1,5 +1,6 @@
 """A video's frames and their times, from its packets alone, without decoding."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from uavloc.geometry.arrays import Floats, Indices
 # Playlists and scripts (HLS, concat) would make FFmpeg open other files, or the network.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,mxf,ogg,nut,ivf,h264,hevc,m4v,yuv4mpegpipe"
 _ASSUMED_FPS = 25  # FFmpeg's own, for a bare stream that states no rate
-_TRUNCATED_BY_S = 1.0  # a container's duration may be its sound's, which runs a little longer
+_MATROSKA_DURATION = re.compile(r"(\d+):(\d+):(\d+(?:\.\d+)?)")
+_LOOSE_END_S = 1.0  # a container's duration may be its sound's, which runs a little longer
 
 
 @dataclass(frozen=True)
@@ -97,12 +99,9 @@ def read_timeline(container: InputContainer, stream: VideoStream) -> Timeline:
     else:
         times_s = np.arange(len(stamps)) / float(stream.guessed_rate or _ASSUMED_FPS)
         starts = np.zeros((1, 2), np.int64)
-    if stream.frames and container.format.name != "avi":  # AVI counts dropped frames too
-        cut |= seen < stream.frames
-    elif stamps:
-        stated_s = stream.frames * unit_s or (container.duration or 0) / av.time_base
-        last_s = (shown[-1] * unit_s if timed else 0) + np.diff(times_s).max(initial=0)
-        cut |= bool(stated_s - max(last_s, times_s[-1]) > _TRUNCATED_BY_S)
+    if len(stamps) > 1:
+        end_s = times_s[-1] + np.diff(times_s).max() + (max(shown[0], 0) * unit_s if timed else 0)
+        cut |= bool(_stated_s(container, stream, seen) > end_s)
     return Timeline(
         times_s.round(6),
         shown if timed else None,
@@ -111,3 +110,16 @@ def read_timeline(container: InputContainer, stream: VideoStream) -> Timeline:
         container.metadata.get("creation_time", ""),
         cut,
     )
+
+
+def _stated_s(container: InputContainer, stream: VideoStream, packets_seen: int) -> float:
+    """A length that the video falls short of only if its end is missing."""
+    unit_s = float(stream.time_base or 0)
+    if container.format.name == "avi":
+        return stream.frames * unit_s - _LOOSE_END_S
+    if stream.frames:
+        # Packets are also missing where an edit list ends early, but then so does the duration.
+        return (stream.duration or 0) * unit_s - 1e-3 if packets_seen < stream.frames else 0
+    if tag := _MATROSKA_DURATION.fullmatch(stream.metadata.get("DURATION", "")):
+        return int(tag[1]) * 3600 + int(tag[2]) * 60 + float(tag[3]) - _LOOSE_END_S
+    return (container.duration or 0) / av.time_base - _LOOSE_END_S

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 Columns = Mapping[str, Sequence[str]]
@@ -34,7 +35,7 @@ def plain(name: str) -> str:
 
 def split_unit(header: str) -> tuple[str, str]:
     """The plain name and the unit of `Height (ft)`, `height [ft]` or `height_ft`."""
-    header = header.strip().casefold()
+    header = unicodedata.normalize("NFKC", header).strip().casefold()
     if match := _BRACKETED.fullmatch(header):
         return plain(match[1]), match[2].strip()
     if (match := _SUFFIXED.fullmatch(header)) and match[2] in _UNIT_WORDS:
@@ -48,6 +49,17 @@ def unit_factor(name: str, unit: str) -> float | None:
     if not unit or own not in _UNITS:
         return 1.0
     return _UNITS[own].get(unit)
+
+
+def with_units(header: Sequence[str], row: Sequence[str]) -> list[str] | None:
+    """The header with the units of the row below it; None if that row is not one of units."""
+    units = [cell.strip(" ()[]").casefold() for cell in row]
+    if _UNIT_WORDS.isdisjoint(units) or any(re.match(r"[-+.]?\d", unit) for unit in units):
+        return None
+    return [
+        f"{name} ({unit})" if unit in _UNIT_WORDS and not split_unit(name)[1] else name
+        for name, unit in zip(header, units + [""] * len(header), strict=False)
+    ]
 
 
 def match_columns(header: Sequence[str], columns: Columns) -> dict[str, list[int]]:

@@ -15,7 +15,7 @@ _WHOLE_NUMBER = re.compile(r"0*(\d+?)(?:[.,]0{1,2})?")
 
 
 def _file(name: str) -> str:
-    return unicodedata.normalize("NFC", name.replace("\\", "/").rpartition("/")[2]).casefold()
+    return unicodedata.normalize("NFKC", name.replace("\\", "/").rpartition("/")[2]).casefold()
 
 
 def _stem(name: str) -> str:

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -11,11 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from uavloc.errors import InputError
-from uavloc.tables.headers import Columns, match_columns
+from uavloc.tables.headers import Columns, match_columns, with_units
 from uavloc.tables.table import Cells, Table
 from uavloc.text import read_text
 
 _DELIMITERS = ",;\t| "
+_REMARKS = ("#", "```")
+_FOOTERS = frozenset(["Total", "TOTAL", "Sum", "Average", "Mean"])  # what a spreadsheet adds below
 _HEADER_WITHIN_LINES = 100  # of titles and comments
 _CHUNK_ROWS = 20_000  # held as Python strings at a time; packed, a cell takes a quarter of that
 
@@ -93,6 +95,9 @@ def _find_header(
             f"{path} has no column {', '.join(missing)} (line {header.line} has {present}): "
             "add or rename it"
         )
+    below = next(csv.reader(lines[header.line :][:1], delimiter=header.delimiter), [])
+    if cells_with_units := with_units(header.cells, below):
+        return replace(header, line=header.line + 1, cells=cells_with_units)
     return header
 
 
@@ -116,7 +121,9 @@ def _rows(
             raise InputError(f"{path}, line {number}: a quote is never closed: close or remove it")
         if not row or row == header.cells or not (row[0].strip() or "".join(row).strip()):
             continue
-        if row[0].startswith("#") and (len(row) != len(header.cells) or not any(row[1:])):
+        if row[0].startswith(_REMARKS) and (len(row) != len(header.cells) or not any(row[1:])):
+            continue
+        if row[0] in _FOOTERS:
             continue
         if len(row) < width:
             if not last.endswith(("\n", "\r")):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uavloc.errors import InputError
-from uavloc.geometry.arrays import Floats
+from uavloc.geometry.arrays import Floats, Mask
 from uavloc.tables import numerals
 from uavloc.tables.headers import split_unit, unit_factor
 
@@ -64,21 +64,25 @@ class Table:
         )
 
     def _plain_numbers(self, name: str) -> Floats | None:
-        """The fast way, for a column as a program writes it."""
+        """The fast way, for a column as a program writes it; None if it needs a closer look."""
         cells = self.cells[name]
         filled = cells != ""
-        values = np.full(len(cells), np.nan)
-        try:
-            values[filled] = cells[filled].astype(float)
-        except ValueError:
-            return None
-        if np.isinf(values).any():
-            return None
-        # With the point grouping thousands, a column of whole numbers parses too, but wrongly.
-        dotted = cells[np.strings.find(cells, ".") >= 0]
-        if len(dotted) and all(map(numerals.could_be_grouped, dotted)) and not _hemispheres(name):
-            return values if self._tables_mark() != "," else None
-        return values
+        for mark, other in (".,", ",."):
+            try:
+                values = _floats(cells, filled, mark)
+            except ValueError:
+                continue
+            if np.isinf(values).any():
+                return None
+            # Where the other is the decimal mark, whole numbers with grouped digits parse too.
+            marked = np.flatnonzero(np.strings.find(cells, mark) >= 0)
+            if _hemispheres(name) or not len(marked):
+                return values
+            if not all(numerals.could_be_grouped(cells[row]) for row in marked):
+                return values
+            doubted = (other,) if mark == "." else (other, None)
+            return None if self._tables_mark() in doubted else values
+        return None
 
     def _written_numbers(self, name: str, factor: float) -> Floats:
         cells = self.text(name)
@@ -103,6 +107,18 @@ class Table:
 
 class _AmbiguousError(ValueError):
     pass
+
+
+def _floats(cells: Cells, filled: Mask, mark: str) -> Floats:
+    if mark != ".":
+        if (np.strings.find(cells, ".") >= 0).any():
+            raise ValueError("two kinds of mark")
+        cells = np.strings.replace(cells, mark, ".")
+    if filled.all():
+        return cells.astype(float)
+    values = np.full(len(cells), np.nan)
+    values[filled] = cells[filled].astype(float)
+    return values
 
 
 def _hemispheres(name: str) -> str:

@@ -9,7 +9,7 @@ from uavloc.geometry.arrays import Floats
 from uavloc.tables.numerals import MISSING
 from uavloc.tables.table import Table
 
-_DAY_S = 86_400.0
+DAY_S = 86_400.0
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)\s*([AP]M)?", re.IGNORECASE)
 _DATED = re.compile(
     r"(\d{1,4})[-/.:](\d{1,2})[-/.:](\d{1,4}),?[ T]+(.+?)\s*(Z|UTC|[-+]\d\d:?\d\d)?"
@@ -57,7 +57,7 @@ def seconds(table: Table, name: str) -> Floats:
                 raise table.refusal(name, row, problem) from None
     if not dated:  # a time of day starts again at midnight
         known = np.isfinite(values)
-        values[known] = np.unwrap(values[known], period=_DAY_S)
+        values[known] = np.unwrap(values[known], period=DAY_S)
     return values
 
 

@@ -46,7 +46,7 @@ _NO_ZOOM = (0, 1, 10_000)  # some models count in ten-thousandths
 
 
 def read(path: Path) -> Telemetry:
-    text = read_text(path).lower()
+    text = read_text(path).lower().replace("\N{NO-BREAK SPACE}", " ")
     starts, times_s = _cues(text)
     if not len(starts):
         raise InputError(f"{path} holds no subtitles: give the .SRT that the drone wrote")

@@ -1,5 +1,7 @@
 """Telemetry in CSV: uavloc's own, Airdata's, wildnav's and UAV-VisLoc's."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +12,13 @@ from uavloc.flights.telemetry.records import Telemetry
 from uavloc.geometry.arrays import Floats
 from uavloc.tables import Table, read_table
 from uavloc.tables.headers import plain
-from uavloc.tables.times import seconds
+from uavloc.tables.times import DAY_S, seconds
 
 _KEYS = {
     "frame": ["filename", "file", "image", "image_name", "photo", "frame_index", "frame_number"],
     "time_s": ["t", "seconds", "elapsed", "elapsed_time", "timestamp"],
-    "date": ["datetime", "utc", "utc_time"],
-    "is_video": [],
 }
+_EXTRAS = {"date": ["datetime", "utc", "utc_time"], "is_video": []}
 _VALUES = {
     "gnss_lat": ["latitude", "lat", "gps_lat", "gps_latitude", "camera_lat"],
     "gnss_lon": ["longitude", "lon", "lng", "long", "gps_lon", "gps_longitude", "camera_lon"],
@@ -39,10 +40,12 @@ _VALUES = {
 }
 _STEEPEST_AIRFRAME_DEG = -30.0  # no aircraft holds its nose lower for half of a flight
 _EARLIEST_CLOCK_S = 1e9  # 2001: a larger time counts from 1970
+# A date that has lost its format in a spreadsheet counts days from 1900.
+_SPREADSHEET_DAYS, _SPREADSHEET_1970 = (36_526, 73_051), 25_569  # 2000 to 2100
 
 
 def read(path: Path) -> Telemetry:
-    table = read_table(path, _KEYS | _VALUES)
+    table = read_table(path, _KEYS | _VALUES | _EXTRAS)
     if not any(key in table for key in ("frame", "time_s", "date")):
         raise InputError(f"{path} has neither a frame nor a time_s column: add one")
     if ("gnss_lat" in table) != ("gnss_lon" in table):
@@ -106,11 +109,12 @@ def _settle_dialect(table: Table, readings: dict[str, Floats], notes: list[str])
 
 def _times(table: Table, notes: list[str]) -> tuple[Floats, float | None]:
     """Each record's time, and the time since 1970 at which that is zero."""
+    table = _with_days_joined(table)
     name = next((name for name in ("time_s", "date") if name in table), None)
     if name is None:
         return np.full(len(table), np.nan), None
     dispensable = "frame" in table and name == "date"
-    times_s = _dates(table, notes) if dispensable else seconds(table, name)
+    times_s = _dates(table, notes) if dispensable else _seconds(table, name)
     if np.isnan(times_s).all():
         if "frame" not in table and len(table):
             raise InputError(f"{table.path}: column {table.headers[name]} is empty: fill it in")
@@ -128,10 +132,30 @@ def _times(table: Table, notes: list[str]) -> tuple[Floats, float | None]:
     return times_s, None
 
 
+def _with_days_joined(table: Table) -> Table:
+    """One column of dates and times, for a table that has the day and the time of day apart."""
+    if not ("date" in table and "time_s" in table and len(table)):
+        return table
+    days, times = table.cells["date"], table.cells["time_s"]
+    if ":" in days[0] or not days[0] or not re.match(r"\d\d?:", times[0]):
+        return table
+    cells = {name: column for name, column in table.cells.items() if name != "time_s"}
+    return replace(table, cells=cells | {"date": np.strings.strip(days + " " + times)})
+
+
+def _seconds(table: Table, name: str) -> Floats:
+    values = seconds(table, name)
+    low, high = _SPREADSHEET_DAYS
+    dates = name == "date" and plain(table.headers[name]).startswith("date")
+    if dates and ((values > low) & (values < high)).any() and ":" not in table.cells[name][0]:
+        return ((values - _SPREADSHEET_1970) * DAY_S).round(3)
+    return values
+
+
 def _dates(table: Table, notes: list[str]) -> Floats:
     """The date column of a table that can be joined without it."""
     try:
-        return seconds(table, "date")
+        return _seconds(table, "date")
     except InputError as error:
         notes.append(f"the dates were not used. {error}")
         return np.full(len(table), np.nan)
