@@ -157,6 +157,15 @@ def test_a_damaged_log_is_read_or_refused(tmp_path_factory, suffix, changes):
         assert f"log.{suffix}" in str(error)
 
 
+@pytest.mark.parametrize("suffix", ["bin", "tlog"])
+def test_damage_is_told_once_and_nothing_is_printed(tmp_path, capfd, suffix):
+    whole = WRITERS[suffix](True)
+    telemetry = read(tmp_path, suffix, whole + b"\x55" * 2000 + whole)
+    assert len(telemetry) == 2 * len(STEPS)
+    assert ["damaged" in note for note in telemetry.notes] == [True]
+    assert capfd.readouterr() == ("", "")
+
+
 def test_without_the_extra_the_remedy_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyulog", None)
     with pytest.raises(MissingExtraError, match="`logs` extra"):

@@ -1,6 +1,6 @@
 """ArduPilot's onboard .bin logs."""
 
-import io
+import os
 import struct
 from contextlib import closing, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -34,12 +34,14 @@ def read(path: Path) -> Telemetry:
     with path.open("rb") as file:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise refusal
-    complaints = io.StringIO()
+    # Its indexers print a line for every damaged byte, and only the one in Python can be hushed.
+    reader = type("Reader", (DFReader_binary,), {"init_arrays_fast": DFReader_binary.init_arrays})
     try:
         with (
+            Path(os.devnull).open("w") as complaints,
             redirect_stdout(complaints),
             redirect_stderr(complaints),
-            closing(DFReader_binary(str(path), zero_time_base=True)) as log,
+            closing(reader(str(path), zero_time_base=True)) as log,
         ):
             kinds = {name: _messages(log, name) for name in ("POS", "GPS", "ATT", "BARO", "MNT")}
             notes = _notes(path, log)
