@@ -73,6 +73,7 @@ def _lpm_cost(matches: Matches, pool: Indices, settings: LpmSettings) -> Floats:
 
 def _others(points: Complex, pool: Indices, k: int) -> Indices:
     """Each point's k nearest in the pool, without itself."""
+    points = points / points.std()
     rows = pool[nearest(points[pool], points, k + 1)[0]]
     self_last = np.argsort(rows == np.arange(len(rows))[:, None], axis=1, kind="stable")
     return np.take_along_axis(rows, self_last[:, :k], 1)

@@ -4,7 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavloc.filters.points import SAME_SPOT, Complex, closest_spacing, distinct, nearest, squared
+from uavloc.filters.points import (
+    SAME_SPOT,
+    Complex,
+    closest_spacing,
+    distinct,
+    nearest,
+    single,
+    squared,
+)
 from uavloc.geometry.arrays import Floats, Indices
 from uavloc.geometry.matches import Matches
 
@@ -39,10 +47,9 @@ class Frames:
     def inverse(self, factor: float) -> "Frames":
         """The inverses times `factor`, in single precision."""
         if self.shear is None:
-            return Frames((factor / self.turn).astype(np.complex64))
+            return Frames(single(factor / self.turn))
         scale = factor / (squared(self.turn) - squared(self.shear))
-        turn, shear = self.turn.conj() * scale, -self.shear * scale
-        return Frames(turn.astype(np.complex64), shear.astype(np.complex64))
+        return Frames(single(self.turn.conj() * scale), single(-self.shear * scale))
 
 
 def detected_frames(matches: Matches) -> Frames | None:
@@ -77,7 +84,7 @@ def dominant_similarity(query: Complex, target: Complex) -> tuple[complex, int]:
     Also returns how many matches have several neighbours that agree on it.
     """
     unit, zoom = float(query.std()), closest_spacing(target) / closest_spacing(query)
-    points = np.stack([query, target / zoom], axis=1) / unit
+    points = np.stack([query / unit, target / (unit * zoom)], axis=1)
     points = points[distinct(points, np.arange(len(points)), SAME_SPOT)]
     offsets = points[nearest(points, points, _HEARD + 1)[0].T] - points
     turns, _, votes = voted_similarity(offsets[..., 0], offsets[..., 1])

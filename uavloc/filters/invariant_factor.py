@@ -1,4 +1,4 @@
-"""Invariant factors (Ruan et al. 2015): right matches share a size ratio and an angle difference."""
+"""Invariant factors (Ruan et al. 2015): right matches share one size ratio and one turn."""
 
 from dataclasses import dataclass
 

@@ -9,7 +9,7 @@ import numpy as np
 from uavloc.filters.frames import Frames, detected_frames, fitted_frames, voted_similarity
 from uavloc.filters.mixture import Evidence, posterior
 from uavloc.filters.neighbours import Neighbours, each_image_neighbours, joint_neighbours
-from uavloc.filters.points import Complex, centred, closest_spacing, has_extent, squared
+from uavloc.filters.points import Complex, centred, closest_spacing, has_extent, single, squared
 from uavloc.geometry.arrays import Floats, Indices, Mask
 from uavloc.geometry.matches import Matches
 from uavloc.settings.filters import IplvSettings
@@ -86,7 +86,7 @@ def iplv_posterior(matches: Matches, settings: IplvSettings) -> Floats:
 def _normalised(
     matches: Matches, likeliest: Indices, settings: IplvSettings
 ) -> tuple[Complex, Complex, Frames | None]:
-    """The points in the model's units, and the detector's frames from `_offsets`' source to goal."""
+    """The points in the model's units, and the detector's frames in the way that it maps."""
     query, target = centred(matches.query_xy), centred(matches.target_xy)
     frames = detected_frames(matches)
     if settings.model == "published":
@@ -100,8 +100,8 @@ def _normalised(
         zoom = float(np.median(sizes[0][likeliest[: len(likeliest) // 4 + 1]]))
     unit = float(query.std())
     return (
-        (query / unit).astype(np.complex64),
-        (target / (unit * zoom)).astype(np.complex64),
+        single(query / unit),
+        single(target / (unit * zoom)),
         None if frames is None else frames.inverse(zoom),
     )
 

@@ -21,11 +21,20 @@ _HASH = np.array([1, 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x14057B7EF767814F]
 # Right matches are taken to be at least this share of all, and to come in groups of this many.
 _DENSEST_SHARE = 0.05
 _GROUP = 5
+# In radii of a frame, a map of the whole Earth. Sixth powers of it still fit single precision.
+_FARTHEST = 1e6
 
 
 def centred(xy: Floats) -> Complex:
+    """About the median, so that one stray point does not cost the rest their precision."""
     points: Complex = xy[:, 0] + 1j * xy[:, 1]
-    return points - points.mean()
+    return points - complex(*np.partition(xy, len(xy) // 2, axis=0)[len(xy) // 2])
+
+
+def single(points: Complex) -> Complex:
+    """In single precision, which is twice as fast, with absurdly far points brought in."""
+    parts = np.ascontiguousarray(points, complex).view(float).clip(-_FARTHEST, _FARTHEST)
+    return parts.astype(np.float32).view(np.complex64)
 
 
 def squared(points: Complex) -> Floats:
@@ -47,9 +56,9 @@ def nearest(
     A row is one point, or one in each image. Fewer than k members give fewer columns. With
     `slack`, the squared distances may be that share longer than the true nearest's.
     """
+    # FLANN leaves its results unset where a distance overflows.
     held, asked = (
-        np.ascontiguousarray(rows, np.complex64).reshape(len(rows), -1).view(np.float32)
-        for rows in (members, points)
+        single(rows).reshape(len(rows), -1).view(np.float32) for rows in (members, points)
     )
     tree = cv2.flann.Index(held, _EXACT_TREE)
     search: dict[str, Any] = {"checks": -1, "eps": float(slack)}
@@ -62,7 +71,7 @@ def cell_keys(points: Complex, spot: float) -> Indices:
     cells = np.rint(
         np.ascontiguousarray(points).reshape(len(points), -1).view(points.real.dtype) / spot
     )
-    keys: Indices = cells.astype(np.int64) @ _HASH[: cells.shape[1]]
+    keys: Indices = cells.clip(-1e18, 1e18).astype(np.int64) @ _HASH[: cells.shape[1]]
     return keys
 
 

@@ -17,7 +17,7 @@ from uavloc.geometry.matches import Matches
 from uavloc.settings.filters import FilterSettings
 
 # A match is scattered unless this many others lie near it on the target and name the same centre,
-# both in radii of the target. Votes from afar drift apart under perspective, so only near ones count.
+# both in radii of the target. Under perspective, votes from afar drift apart.
 _COMPANIONS = 3
 _NEAR = 0.3
 _SAME_CENTRE = 0.06

@@ -10,7 +10,7 @@ import numpy as np
 
 from uavloc.filters.anomaly import chaining_distance, local_outlier_factor
 from uavloc.filters.frames import dominant_similarity
-from uavloc.filters.points import SAME_SPOT, Complex, cell_keys, centred, has_extent
+from uavloc.filters.points import SAME_SPOT, Complex, cell_keys, centred, has_extent, single
 from uavloc.filters.samples import Samples
 from uavloc.geometry.arrays import Floats, Indices, Mask
 from uavloc.geometry.matches import Matches
@@ -156,11 +156,11 @@ def _in_spans(query: Complex, target: Complex) -> list[Complex]:
 
 
 def _unit_square(points: Complex) -> Complex:
-    x, y = (axis / max(np.ptp(axis), 1e-6) for axis in (points.real, points.imag))
+    x, y = (axis / max(float(np.ptp(axis)), 1e-6) for axis in (points.real, points.imag))
     result: Complex = x + 1j * y
     return result
 
 
 def _samples(columns: list[Complex], gamma: float) -> Samples:
-    query, target, motion = (column.astype(np.complex64) for column in columns)
+    query, target, motion = map(single, columns)
     return Samples(query, target, motion, gamma)
