@@ -9,7 +9,8 @@ import numpy as np
 from filelock import FileLock
 
 from uavloc.errors import InputError
-from uavloc.files import cache_dir, replacing, resumable_folder
+from uavloc.files import cache_dir, resumable_folder
+from uavloc.maps.arrayfile import save_array
 from uavloc.maps.dem import read_dem
 from uavloc.maps.imagery import BLOCKS, IMAGERY, rows_of_blocks, write_imagery
 from uavloc.maps.keypoints import DESCRIPTORS, feature_tiles, write_features
@@ -102,7 +103,8 @@ def _build(
         try:
             valid_px = _draw(plan, journal, run_tiles, progress)
         except InputError:
-            shutil.rmtree(journal)  # the input must change, and then none of this is of use
+            if not (journal / BLOCKS).exists():
+                shutil.rmtree(journal)  # the input must change, and then none of this is of use
             raise
         tiles = feature_tiles(grid.size)
         tasks = [
@@ -117,7 +119,7 @@ def _build(
             notes.append("the imagery has no keypoints: it is blank, or far too small")
         write_index(folder / INDEX, np.load(folder / DESCRIPTORS, "r"), run_here, progress)
         if terrain:
-            np.save(folder / TERRAIN, terrain.elevation_m)
+            save_array(folder / TERRAIN, terrain.elevation_m)
         for name in (BLOCKS, IMAGERY):
             (journal / name).rename(folder / name)
         manifest = Manifest(
@@ -144,7 +146,9 @@ def _build(
 def _draw(plan: Plan, journal: Path, run_tiles: RunTiles, progress: Progress) -> int:
     """Leave the imagery and its table of blocks in the journal; return the valid pixels' count."""
     grid, colour = plan.grid, plan.is_colour
-    sheets = surveyed(plan.sheets, journal, mask_surround=plan.settings.mask_surround)
+    sheets = plan.sheets
+    if not (journal / BLOCKS).exists():
+        sheets = surveyed(sheets, journal, mask_surround=plan.settings.mask_surround)
     corner, extent = np.hsplit(np.array([footprint(sheet, grid) for sheet in sheets]), 2)
     tasks = []
     for number, window in enumerate(rows_of_blocks(grid.size, _TASK_COLUMNS)):
@@ -160,6 +164,5 @@ def _draw(plan: Plan, journal: Path, run_tiles: RunTiles, progress: Progress) ->
         table = write_imagery(
             journal / IMAGERY, blocks, grid.georeference, grid.size, colour=colour
         )
-        with replacing(journal / BLOCKS) as temporary:
-            np.save(temporary, table)
+        save_array(journal / BLOCKS, table)
     return valid_px

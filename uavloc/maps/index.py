@@ -20,8 +20,9 @@ _EXACT_BELOW = 2000  # features
 _CODED_CENTROIDS_FROM = 1024  # lists; from here, finding the list is itself worth compressing
 _TRAINING_PER_LIST, _TRAINING_ROUNDS = 24, 6
 _CHUNK = 1 << 16
-# Lists searched: enough to find 95% of the neighbours that pass the ratio test on real flights.
-_LEAST_PROBES, _PROBES_PER_ROOT = 12, 0.5
+# Lists searched, of up to 256 and then more for each doubling. On the NUST flight this finds 97%
+# of the neighbours that pass the ratio test, and 95% with 9 km2 of other ground around it.
+_PROBES, _PROBES_A_DOUBLING = 12, 2
 _SPARE = 8  # shortlisted beyond k, because the codes rank only roughly
 
 
@@ -45,7 +46,7 @@ def write_index(path: Path, descriptors: NDArray[Any], run: RunTiles, progress: 
             progress("map index", done, len(starts))
         # Packed for fast scanning only now: merging packed lists corrupts memory in faiss 1.16.
         plain, packed = index, faiss.IndexIVFPQFastScan(faiss.downcast_index(index.index))
-        packed.nprobe = max(_LEAST_PROBES, round(_PROBES_PER_ROOT * np.sqrt(packed.nlist)))
+        packed.nprobe = _PROBES + _PROBES_A_DOUBLING * max(0, round(np.log2(packed.nlist / 256)))
         index = faiss.IndexPreTransform(plain.chain.at(0), packed)
     path.write_bytes(faiss.serialize_index(index).data)
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.lib.format import dtype_to_descr, write_array_header_1_0
 from numpy.typing import NDArray
 
 from uavloc.features.keypoints import Features
 from uavloc.features.sift import root_sift
 from uavloc.geometry.arrays import Floats, Indices, Size
 from uavloc.geometry.homography import scaling, transform
+from uavloc.maps.arrayfile import save_array, save_rows
 from uavloc.maps.imagery import Imagery, level_sizes
 from uavloc.maps.windows import Window, bled, whole
 
@@ -73,14 +73,11 @@ def write_features(folder: Path, tiles: Sequence[Tile], parts: Sequence[Path]) -
     """Join the tiles' saved features into the map's tables; return how many there are."""
     counts = [len(part) for part in _each(parts, KEYPOINTS)]
     for name, dtype, columns in ((KEYPOINTS, np.float32, 4), (DESCRIPTORS, np.uint8, 128)):
-        header = {"descr": dtype_to_descr(np.dtype(dtype)), "fortran_order": False}
-        with (folder / name).open("wb") as file:
-            write_array_header_1_0(file, header | {"shape": (sum(counts), columns)})
-            file.writelines(part.tobytes() for part in _each(parts, name))
+        save_rows(folder / name, _each(parts, name), (sum(counts), columns), np.dtype(dtype))
     boxes = np.array([window.scaled(2**level) for level, window in tiles])
     boxes[:, 2:] += boxes[:, :2]
     stops = np.cumsum(counts)
-    np.save(folder / TILES, np.column_stack([boxes, stops - counts, stops]))
+    save_array(folder / TILES, np.column_stack([boxes, stops - counts, stops]))
     return sum(counts)
 
 

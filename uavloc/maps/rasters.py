@@ -9,6 +9,7 @@ from threading import Lock
 
 import numpy as np
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
@@ -37,7 +38,7 @@ def open_raster(path: Path) -> Iterator[DatasetReader]:
                 dataset = rasterio.open(path.absolute())
             with dataset:
                 yield dataset
-    except RasterioError as error:
+    except (RasterioError, CPLE_BaseError) as error:
         cause = " ".join(str(error.__cause__ or error).split()).rstrip(".")
         raise InputError(
             f"{path} cannot be read as a raster ({cause}): check that it is a whole, sound copy"

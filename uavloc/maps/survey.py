@@ -1,5 +1,8 @@
 """What must be known of whole rasters before any window of them is read."""
 
+import errno
+import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -50,6 +53,9 @@ def _seekable(raster: Raster, copy: Path) -> Raster:
         if dataset.driver not in _SEQUENTIAL_DRIVERS:
             return raster
         if not copy.exists():
+            needed = whole(raster.size).area * sum(np.dtype(it).itemsize for it in dataset.dtypes)
+            if needed > shutil.disk_usage(copy.parent).free:  # GDAL's error would blame the source
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(copy.parent))
             with replacing(copy) as temporary, rasterio.Env(GDAL_PAM_ENABLED=False):
                 rasterio.shutil.copy(dataset, temporary, driver="GTiff", tiled=True)
     return replace(raster, path=copy)

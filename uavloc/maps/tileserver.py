@@ -2,13 +2,13 @@
 
 import os
 import re
-import time
 from base64 import b64encode
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from http.client import HTTPException
 from threading import Event, Lock
+from time import monotonic
 from urllib.error import HTTPError, URLError
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from urllib.request import Request, urlopen
@@ -85,7 +85,7 @@ class TileServer:
     def _take_turn(self) -> None:
         while not self._stopped.is_set():
             with self._lock:
-                now = time.monotonic()
+                now = monotonic()
                 if (wait_s := self._next_at - now) <= 0:
                     self._next_at = now + self._interval_s
                     return
@@ -94,7 +94,7 @@ class TileServer:
 
     def _pause(self, seconds: float) -> None:
         with self._lock:
-            self._next_at = max(self._next_at, time.monotonic() + seconds)
+            self._next_at = max(self._next_at, monotonic() + seconds)
 
     def _ask(self, url: str, tile: str) -> bytes:
         # No error's own text is passed on: it may quote the address.
