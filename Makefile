@@ -32,10 +32,10 @@ wheel: $(BIN)/python
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.base: pyproject.toml | $(BIN)/python
+$(VENV)/.base: pyproject.toml uavloc/version.py | $(BIN)/python
 	$(PIP) --editable .
 	touch $@
 
-$(VENV)/.dev: pyproject.toml | $(BIN)/python
+$(VENV)/.dev: pyproject.toml uavloc/version.py | $(BIN)/python
 	$(PIP) --editable ".[dev,logs,cluster]"
 	touch $@ $(VENV)/.base

@@ -1,6 +1,6 @@
 # Settings to copy:  uavloc locate FLIGHT --map MAP --config settings.yaml
 # Give only what you change. The values shown are the defaults, except on commented-out lines.
-# Paths are relative to this file. docs/settings.md lists every key.
+# Paths are relative to this file. docs/settings.md explains the keys.
 
 preset: default            # the starting point: default, fast, thorough or paper
 
@@ -28,6 +28,6 @@ search:
 
 track:
   independent: false       # true for frames that are unrelated
-  max_error_m: 25          # a tracked frame that is less sure than this is lost
+  max_drift_m: 25          # a tracked frame is lost once its error_m has grown by this much
 
 # workers: 4               # threads; all cores by default

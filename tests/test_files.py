@@ -162,6 +162,7 @@ def test_overwriting_starts_again(interrupted, options):
 
 
 def test_a_failure_before_any_work_leaves_nothing_to_resume(tmp_path):
-    with pytest.raises(InputError), resumable(tmp_path / "out"):
+    with pytest.raises(InputError), resumable(tmp_path / "out") as (_, journal):
+        (journal / "empty").touch()
         raise InputError
     assert not list(tmp_path.iterdir())

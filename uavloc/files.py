@@ -112,9 +112,9 @@ def resumable_folder(
         try:
             yield work / _NEW, journal
         except BaseException:
-            with suppress(OSError):  # only an empty journal goes: it has nothing to resume
-                journal.rmdir()
-                journal.parent.rmdir()
+            with suppress(OSError):
+                if not any(file.is_file() and file.stat().st_size for file in journal.rglob("*")):
+                    shutil.rmtree(journal.parent)  # it has nothing to resume
             raise
 
 

@@ -28,7 +28,7 @@ def test_the_commented_example_reads_as_it_says():
 
 
 def test_a_jobs_own_values_win_however_they_are_spelt(read, tmp_path):
-    (tmp_path / "my.yaml").write_text("track.max_error_m: 9\nsearch.effort: 5")
+    (tmp_path / "my.yaml").write_text("track.max_drift_m: 9\nsearch.effort: 5")
     (entry,) = read("""
 defaults:
   map: m
@@ -44,7 +44,7 @@ jobs:
     assert (entry.job.flight, entry.job.output) == (tmp_path / "2024", tmp_path / "007")
     assert (flight.pitch_deg, flight.height_m, flight.fps) == (-60, 99, 3)
     assert (flight.ignore_gnss, search.learned) == (True, False)
-    assert (search.effort, search.near, entry.job.settings.track.max_error_m) == (2, (1.5, 2), 9)
+    assert (search.effort, search.near, entry.job.settings.track.max_drift_m) == (2, (1.5, 2), 9)
 
 
 @pytest.mark.parametrize(

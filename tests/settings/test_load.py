@@ -43,10 +43,10 @@ def test_the_other_presets_differ_in_effort_and_always_verify():
 
 
 def test_options_go_over_the_file_and_the_file_over_its_preset(load):
-    text = "preset: fast\nsearch: {effort: 3}\ntrack.max_error_m: 5\nworkers: 2"
-    settings = load(text, {"track.max_error_m": 7, "workers": None})
+    text = "preset: fast\nsearch: {effort: 3}\ntrack.max_drift_m: 5\nworkers: 2"
+    settings = load(text, {"track.max_drift_m": 7, "workers": None})
     assert settings.search.proposers == load_settings("fast").search.proposers
-    assert (settings.search.effort, settings.track.max_error_m, settings.workers) == (3, 7, 2)
+    assert (settings.search.effort, settings.track.max_drift_m, settings.workers) == (3, 7, 2)
 
 
 def test_an_option_can_complete_the_file(load):
@@ -96,3 +96,15 @@ def test_every_short_option_names_a_setting():
 def test_a_malformed_position_is_refused(text):
     with pytest.raises(InputError, match="LAT,LON"):
         as_overrides({"near": text})
+
+
+def test_the_example_files_load_and_show_the_true_defaults():
+    assert load_settings(ROOT / "configs/settings.yaml") == Settings()
+    oblique = load_settings(ROOT / "configs/oblique-video.yaml")
+    assert (oblique.flight.pitch_deg, oblique.search) == (-45, load_settings("thorough").search)
+
+
+def test_the_manual_has_every_key_that_no_other_page_has():
+    manual = (ROOT / "docs/settings.md").read_text("utf-8")
+    keys = dotted(Settings().model_dump(exclude={"filter", "evaluation"}))
+    assert not [key for key in keys if f"`{key}`" not in manual]

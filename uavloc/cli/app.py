@@ -16,8 +16,8 @@ from uavloc.cli.evaluate import evaluate
 from uavloc.cli.export import export
 from uavloc.cli.inspect import inspect
 from uavloc.cli.locate import locate
-from uavloc.cli.match import match
 from uavloc.cli.map import app as map_commands
+from uavloc.cli.match import match
 from uavloc.cli.mosaic import mosaic
 from uavloc.cli.retrieve import retrieve
 from uavloc.cli.simulate import simulate
@@ -33,15 +33,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(demo)
+app.command(short_help="Simulate a flight, locate it and score it.")(demo)
 app.add_typer(map_commands, name="map")
 app.command()(inspect)
 app.command()(locate)
 app.command()(export)
 app.command()(mosaic)
 app.command()(batch)
-app.command()(evaluate)
-app.command()(simulate)
+app.command(short_help="Score filters and the whole system on a dataset.")(evaluate)
+app.command(short_help="Fly a simulated camera over a map.")(simulate)
 app.command()(match)
 app.command()(retrieve)
 

@@ -14,13 +14,9 @@ from uavloc.errors import InputError
 if TYPE_CHECKING:
     from uavloc.settings import Settings
 
-_FLIGHT, _MAP, _SEARCH, _SETTINGS = "Flight", "Raw imagery", "Search", "Settings"
 
-
-def _option(flag: str, metavar: str | None, text: str, panel: str | None = None) -> Any:
-    return typer.Option(
-        *flag.split(), metavar=metavar, help=text, rich_help_panel=panel, show_default=False
-    )
+def _option(flag: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(*flag.split(), metavar=metavar, help=text, show_default=False)
 
 
 Output = Annotated[Path, _option("--output -o", "PATH", "Where to write the result.")]
@@ -33,65 +29,50 @@ Scheduler = Annotated[
 ]
 
 Config = Annotated[
-    str | None,
-    _option("--config", "PRESET|FILE", "default, fast, thorough, paper, or YAML.", _SETTINGS),
+    str | None, _option("--config", "PRESET|FILE", "default, fast, thorough, paper, or YAML.")
 ]
 Set = Annotated[
     list[str] | None,
-    _option("--set", "KEY=VALUE", "One setting, as in search.effort=2. Repeatable.", _SETTINGS),
+    _option("--set", "KEY=VALUE", "One setting, as in search.effort=2. Repeatable."),
 ]
-Workers = Annotated[
-    int | None, _option("--workers", "N", "Cores to use; all by default.", _SETTINGS)
-]
+Workers = Annotated[int | None, _option("--workers", "N", "Cores to use; all by default.")]
 
 Crs = Annotated[
-    str | None, _option("--crs", "CRS", "Coordinate system of imagery that names none.", _MAP)
+    str | None, _option("--crs", "CRS", "Coordinate system of imagery that names none.")
 ]
 Bounds = Annotated[
-    str | None, _option("--bounds", "W,S,E,N", "Edges of an image without a georeference.", _MAP)
+    str | None, _option("--bounds", "W,S,E,N", "Edges of an image without a georeference.")
 ]
-Gsd = Annotated[float | None, _option("--gsd", "M", "Metres a pixel of the built map.", _MAP)]
-Dem = Annotated[Path | None, _option("--dem", "FILE", "Terrain heights, as a raster.", _MAP)]
+Gsd = Annotated[float | None, _option("--gsd", "M", "Metres a pixel of the built map.")]
+Dem = Annotated[Path | None, _option("--dem", "FILE", "Terrain heights, as a raster.")]
 
 Telemetry = Annotated[
-    Path | None, _option("--telemetry", "FILE", "A CSV, SRT, GPX or autopilot log.", _FLIGHT)
+    Path | None, _option("--telemetry", "FILE", "A CSV, SRT, GPX or autopilot log.")
 ]
 TimeOffset = Annotated[
-    float | None,
-    _option("--time-offset", "S", "Added to a frame's time to get the log's.", _FLIGHT),
+    float | None, _option("--time-offset", "S", "Added to a frame's time to get the log's.")
 ]
 Pitch = Annotated[
-    float | None, _option("--pitch", "DEG", "The camera's pitch; -90 is straight down.", _FLIGHT)
+    float | None, _option("--pitch", "DEG", "The camera's pitch; -90 is straight down.")
 ]
-Focal35 = Annotated[
-    float | None, _option("--focal35", "MM", "Focal length, 35 mm equivalent.", _FLIGHT)
-]
+Focal35 = Annotated[float | None, _option("--focal35", "MM", "Focal length, 35 mm equivalent.")]
 Calibration = Annotated[
-    Path | None, _option("--calibration", "FILE", "OpenCV's or ROS's camera YAML.", _FLIGHT)
+    Path | None, _option("--calibration", "FILE", "OpenCV's or ROS's camera YAML.")
 ]
-Height = Annotated[
-    float | None, _option("--height", "M", "Rough height above the ground: a hint.", _FLIGHT)
-]
-IgnoreGnss = Annotated[
-    bool | None, _option("--ignore-gnss", None, "Drop the recorded positions.", _FLIGHT)
-]
-Start = Annotated[float | None, _option("--start", "S", "Begin this far into a video.", _FLIGHT)]
-End = Annotated[float | None, _option("--end", "S", "Stop this far into a video.", _FLIGHT)]
-Fps = Annotated[float | None, _option("--fps", "N", "Frames to take each second.", _FLIGHT)]
+Height = Annotated[float | None, _option("--height", "M", "Rough height above the ground: a hint.")]
+IgnoreGnss = Annotated[bool | None, _option("--ignore-gnss", None, "Drop the recorded positions.")]
+Start = Annotated[float | None, _option("--start", "S", "Begin this far into a video.")]
+End = Annotated[float | None, _option("--end", "S", "Stop this far into a video.")]
+Fps = Annotated[float | None, _option("--fps", "N", "Frames to take each second.")]
 
 Independent = Annotated[
-    bool | None, _option("--independent", None, "Frames are unrelated: no tracking.", _SEARCH)
+    bool | None, _option("--independent", None, "Frames are unrelated: no tracking.")
 ]
-Near = Annotated[
-    str | None, _option("--near", "LAT,LON", "The flight is within --radius of here.", _SEARCH)
-]
-Radius = Annotated[float | None, _option("--radius", "M", "Goes with --near.", _SEARCH)]
-Filter = Annotated[
-    str | None, _option("--filter", "NAME", "The mismatch filter; iplv by default.", _SEARCH)
-]
+Near = Annotated[str | None, _option("--near", "LAT,LON", "The flight is within --radius of here.")]
+Radius = Annotated[float | None, _option("--radius", "M", "Goes with --near.")]
+Filter = Annotated[str | None, _option("--filter", "NAME", "The mismatch filter; iplv by default.")]
 Learned = Annotated[
-    bool | None,
-    _option("--learned/--no-learned", None, "Use learned features, if installed.", _SEARCH),
+    bool | None, _option("--learned/--no-learned", None, "Use learned features, if installed.")
 ]
 
 
