@@ -4,15 +4,25 @@ import cv2
 import numpy as np
 import rasterio
 from rasterio.enums import Resampling
-from rasterio.vrt import WarpedVRT
+from rasterio.warp import reproject
 
 
 def with_map(path, map_path):
     """The raster and the map on the raster's grid, as grey floats; its valid pixels; its pixel."""
     with rasterio.open(path) as raster, rasterio.open(map_path) as source:
-        grid = {key: raster.profile[key] for key in ("crs", "transform", "width", "height")}
-        with WarpedVRT(source, resampling=Resampling.cubic, **grid) as warped:
-            truth = warped.read((1, 2, 3)).mean(axis=0)
+        bands = source.read()
+        if source.count == 1:
+            bands = np.array(list(source.colormap(1).values())).T[:, bands[0]]
+        truth = np.zeros(raster.shape)
+        reproject(
+            bands[:3].mean(axis=0),
+            truth,
+            src_transform=source.transform,
+            src_crs=source.crs,
+            dst_transform=raster.transform,
+            dst_crs=raster.crs,
+            resampling=Resampling.cubic,
+        )
         return raster.read((1, 2, 3)).mean(axis=0), truth, raster.dataset_mask() > 0, raster.res[0]
 
 

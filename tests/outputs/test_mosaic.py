@@ -48,7 +48,10 @@ def test_exposure_and_vignetting_are_evened_out(site, survey, landscape, tmp_pat
     x, y = np.meshgrid(np.linspace(-1, 1, 480), np.linspace(-1, 1, 320))
     vignette = (1 - 0.2 * (x * x + y * y))[..., None]
     path = repainted(
-        survey, site, tmp_path, lambda index, image: image * vignette * (0.6, 1.0)[index // 3 % 2]
+        survey,
+        site,
+        tmp_path,
+        lambda index, image: image * vignette * (1.0 if 3 <= index < 9 else 0.6),
     )
     image, truth, valid, _ = with_map(path, landscape)
     mean, true_mean = (cv2.GaussianBlur(each * valid, (0, 0), 12) for each in (image, truth))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from uavloc.maps.store import Map
 
 # Around a track: room on every side as a share of its length, and the shape of a wide screen.
-_MARGIN, _ASPECT = 0.08, 1.7
+_MARGIN, _ASPECT = 0.1, 1.9
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,10 +87,9 @@ def gnss_caveats(gnss: Mapping[str, Any]) -> list[str]:
     """What the comparison allowed for, and so could not have seen."""
     if not gnss["compared"]:
         return []
-    allowed = f"Allowed: {gnss['tolerance_m']:.0f} m"
+    caveats = [f"Departures under {gnss['tolerance_m']:.0f} m pass unnoticed."]
     if gnss["offset_m"]:
-        allowed += f", after a constant offset of {np.hypot(*gnss['offset_m']):.1f} m"
-    caveats = [f"{allowed}."]
+        caveats.append(f"Map and log are a constant {np.hypot(*gnss['offset_m']):.1f} m apart.")
     if 2 * gnss["centre_only"] > gnss["compared"]:
         caveats.append("With the focal length (--focal35) the check would be tighter.")
     if any(interval["kind"] == "offset" for interval in gnss["intervals"]):

@@ -1,12 +1,13 @@
-"""Evening out exposure: a gain for each frame and colour, and one shading for the whole lens.
+"""Evening out exposure: a gain for each frame and colour, and one shading for all frames.
 
 Where two frames overlap, the difference of their log intensities is the difference of their gains
-plus that of the shading at the two places in the frame. Without the shading, vignetting and the
-bright side away from the sun would pass for gains and pile up along a straight line.
+plus that of the shading at the two places: vignetting, which turns with the camera, and the bright
+side away from the sun, which does not. Left out, those would pass for gains and pile up.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import EllipsisType
 
 import numpy as np
 from scipy import sparse
@@ -21,24 +22,24 @@ _RANKS = (2, 3, 5, 9, 17)
 _FEWEST_CELLS = 30
 # Cells that differ by this much more than the rest (30%) show different things: parallax, a car.
 _OUTLIER = 0.3
-# Along a straight line the overlaps cannot tell a slope in the gains from a slope in the shading.
-# Frames are drawn to one brightness, and the shading to none, this weakly against one overlap.
-_PRIOR = 0.002
-# Across a frame light seldom slopes by over a tenth, far less than the ground varies along a flight.
-_SLOPE_PRIOR = 0.2
-_TERMS = 5
+# Overlaps cannot tell a slope in the gains from a slope in the shading, and trees shade far more
+# than roads do. So everything is drawn towards the frames as they were taken, by these weights
+# against one overlap: slopes and colours firmly, exposure and vignetting hardly at all.
+_GAIN_PRIOR, _VIGNETTE_PRIOR, _SLOPE_PRIOR, _COLOUR_PRIOR = 0.1, 0.01, 0.3, 0.3
+_CURVES, _SLOPES = 3, 4
+_TERMS = _CURVES + _SLOPES
 
 
 @dataclass(frozen=True)
 class Exposure:
-    """Logarithms: (frames, 3) gains, and (5, 3) coefficients of a quadratic over the frame."""
+    """Logarithms: (frames, 3) gains, and (7, 1) coefficients of the shading."""
 
     gains: Floats
     shading: Floats
 
     def excess(self, index: int, sketch: Sketch) -> Floats:
         """By how much each cell of a frame is too bright."""
-        return np.asarray(self.gains[index] + _terms(sketch.in_frame) @ self.shading, np.float32)
+        return np.asarray(self.gains[index] + _terms(sketch, ...) @ self.shading, np.float32)
 
 
 def fit_exposure(sketches: Sketches) -> Exposure:
@@ -46,7 +47,6 @@ def fit_exposure(sketches: Sketches) -> Exposure:
     count = len(sketches)
     unknowns = count + _TERMS
     right = np.zeros((unknowns, 3))
-    right[:count] = _PRIOR * (sketches.log_means - np.mean(sketches.log_means, axis=0))
     indices, blocks = [], []
     for first, second in _pairs(sketches):
         design, differences = _overlap(sketches.get(first), sketches.get(second))
@@ -55,20 +55,23 @@ def fit_exposure(sketches: Sketches) -> Exposure:
             right[involved] += design.T @ differences / len(design)
             indices.append(involved)
             blocks.append(design.T @ design / len(design))
-    priors = np.full(unknowns, _PRIOR)
-    priors[count : count + 2] = _SLOPE_PRIOR
-    normal = sparse.diags(priors, format="csc")
+    normal = sparse.csc_matrix((unknowns, unknowns))
     if blocks:
         side = 2 + _TERMS
         places = np.repeat(indices, side, axis=1).ravel(), np.tile(indices, side).ravel()
         normal += sparse.csc_matrix((np.ravel(blocks), places), normal.shape)
-    solution = splu(normal).solve(right)
-    return Exposure(solution[:count], solution[count:])
+    priors = np.repeat([_GAIN_PRIOR, _VIGNETTE_PRIOR, _SLOPE_PRIOR], [count, _CURVES, _SLOPES])
+    grey = right.mean(axis=1, keepdims=True)
+    solution = splu(normal + sparse.diags(priors, format="csc")).solve(grey)
+    steady = sparse.identity(count, format="csc") * _COLOUR_PRIOR
+    tints = splu(normal[:count, :count] + steady).solve((right - grey)[:count])
+    return Exposure(solution[:count] + tints, solution[count:])
 
 
-def _terms(in_frame: Floats) -> Floats:
-    x, y = in_frame[..., 0], in_frame[..., 1]
-    return np.stack([x, y, x * x, y * y, x * y], axis=-1)
+def _terms(sketch: Sketch, cells: tuple[slice, ...] | EllipsisType) -> Floats:
+    x, y = np.moveaxis(sketch.in_frame[cells], -1, 0)
+    east, south = np.moveaxis(np.clip(sketch.view[cells], -1, 1), -1, 0)
+    return np.stack([x * x, y * y, x * y, x, y, east, south], axis=-1)
 
 
 def _pairs(sketches: Sketches) -> Iterator[tuple[int, int]]:
@@ -91,7 +94,7 @@ def _overlap(a: Sketch, b: Sketch) -> tuple[Floats, Floats]:
     )
     shared = (a.clear[in_a] > 1) & (b.clear[in_b] > 1)
     differences = (a.log_rgb[in_a] - b.log_rgb[in_b])[shared]
-    terms = _terms(a.in_frame[in_a][shared]) - _terms(b.in_frame[in_b][shared])
+    terms = (_terms(a, in_a) - _terms(b, in_b))[shared]
     grey = differences.mean(axis=1)
     alike = np.abs(grey - np.median(grey)) < _OUTLIER if len(grey) else shared[shared]
     ones = np.ones(int(alike.sum()))

@@ -12,7 +12,7 @@ from uavloc.outputs.mosaic.sketch import MARGIN_CELLS, Sketch, Sketches
 
 # A cell goes to the frame with the least cost, which is the squared tangent of its angle from the
 # vertical, plus this within a few cells of an edge or a logo: any clean view is better.
-_EDGE_COST, _EDGE_CELLS = 20.0, 3.0
+_EDGE_COST, _EDGE_CELLS = 30.0, 3.0
 # An error radius of this share of the frame's width costs as much as looking 45 degrees aside.
 _DOUBT = 0.1
 # What differences of light remain after the gains are spread over this many cells.
@@ -45,13 +45,8 @@ class Seams:
     def _add(self, index: int, sketch: Sketch) -> None:
         error_cells = (self._sketches.fixes[index].error_m or 0) / self._sketches.cell_m
         doubt = (error_cells / (_DOUBT * max(sketch.inside.shape))) ** 2
-        edges = (
-            2
-            - (np.minimum(sketch.clear, _EDGE_CELLS) + np.minimum(sketch.inside, 1))
-            / (_EDGE_CELLS + 1)
-            * 2
-        )
-        merit = _touched(sketch) / (1 + sketch.tan2 + doubt + _EDGE_COST * edges)
+        edges = 1 - np.minimum(sketch.clear / _EDGE_CELLS, 1) + (sketch.inside == 0)
+        merit = _touched(sketch) / (1 + (sketch.view**2).sum(axis=-1) + doubt + _EDGE_COST * edges)
         best = self._merit[sketch.window]
         better = merit > best
         best[better] = merit[better]
@@ -66,7 +61,7 @@ class Seams:
         weight = cv2.blur(owned, (2, 2), anchor=(0, 0))
         weight = cv2.blur(weight, (2, 2), anchor=(1, 1)) ** 2
         # In a cell that every frame only grazes, whichever of them has a pixel gives it.
-        grazed = self._merit[sketch.window] < 1 / _EDGE_COST
+        grazed = self._merit[sketch.window] < 1.5 / _EDGE_COST
         weight = np.maximum(weight, (cv2.dilate(grazed * _touched(sketch), _NEAR) > 0) / 255)
 
         excess, light = self._exposure.excess(index, sketch), self._light[sketch.window]

@@ -38,8 +38,8 @@ class Sketch:
     """As `inside`, with anything burnt in counting as outside."""
     in_frame: Floats
     """Each cell's place in the frame, x and y from -1 to 1."""
-    tan2: Floats
-    """The squared tangent of the angle from the vertical at which the frame sees each cell."""
+    view: Floats
+    """Each cell's distance east and south of the camera, over the camera's height."""
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -57,7 +57,6 @@ class Sketches:
         self.cells_from_grid = translation(MARGIN_CELLS, MARGIN_CELLS) @ scaling(1 / cell_px)
         self.fixes: list[Fix] = []
         self.drapes: list[Drape] = []
-        self.log_means: list[Floats] = []
         self._grid = grid
         self._thumbnails: list[Image] = []
         overlay = None
@@ -69,7 +68,6 @@ class Sketches:
                 shrink = min(CELLS_ACROSS / max(image.shape), 1)
                 image = cv2.resize(image, None, None, shrink, shrink, cv2.INTER_AREA)
             self._thumbnails.append(cv2.imencode(".jpg", image)[1])
-            self.log_means.append(np.log(image.mean(axis=(0, 1)) + _DARK))
             self.fixes.append(fix)
             self.drapes.append(Drape.of(fix, grid))
         self._bars, self._marks = (
@@ -111,7 +109,7 @@ class Sketches:
             cv2.distanceTransform(covered, cv2.DIST_L2, 3),
             cv2.distanceTransform(_without(covered, self._marks, drape), cv2.DIST_L2, 3),
             np.clip(np.nan_to_num(in_frame), -1, 1).astype(np.float32),
-            (((cells - nadir) / above) ** 2).sum(axis=-1).astype(np.float32),
+            ((cells - nadir) / above).astype(np.float32),
         )
 
 

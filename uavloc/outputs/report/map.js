@@ -55,7 +55,7 @@ const Draped = L.Layer.extend({
 });
 
 const map = L.map("map", {
-  crs: L.CRS.Simple, preferCanvas: true, attributionControl: false, zoomAnimation: false,
+  crs: L.CRS.Simple, preferCanvas: true, attributionControl: false, zoomAnimation: false, trackResize: false,
   zoomSnap: 0, zoomDelta: 0.75, wheelPxPerZoomLevel: 90, minZoom: -14, maxZoom: 8,
 });
 map.createPane("imagery").style.zIndex = 200;
@@ -66,7 +66,19 @@ for (const piece of run.imagery) {
 {
   const seen = L.latLngBounds(everyIndex.flatMap(footprintOf));
   for (const line of rows.camera ? linesOf(rows.camera, () => true) : []) seen.extend(line);
-  map.fitBounds(seen.isValid() ? seen : boundsOf(run.imagery[0].box), {padding: [24, 24]});
+  const flight = seen.isValid() ? seen : boundsOf(run.imagery[0].box);
+  let fitted = null;
+  const view = () => `${map.getZoom()} ${map.getPixelOrigin()} ${L.DomUtil.getPosition(map.getPane("mapPane"))}`;
+  // The whole flight stays in view while the page settles or is resized, until the view is moved.
+  const fit = () => {
+    const isUntouched = fitted === null || fitted === view();
+    map.invalidateSize({animate: false});
+    if (!isUntouched) return;
+    map.fitBounds(flight, {padding: [20, 20], animate: false});
+    fitted = view();
+  };
+  fit();
+  new ResizeObserver(fit).observe(map.getContainer());
 }
 
 const legend = element("div", "legend");

@@ -21,8 +21,7 @@ from uavloc.version import __version__
 REPORT_FILE = "report.html"
 _HERE = Path(__file__).parent
 _STYLES = ("vendor/leaflet/leaflet.css", "report.css")
-# The timeline sets its own height first, since the map fits itself into what is left.
-_SCRIPTS = ("vendor/leaflet/leaflet.js", "common.js", "timeline.js", "map.js", "panel.js")
+_SCRIPTS = ("vendor/leaflet/leaflet.js", "common.js", "map.js", "timeline.js", "panel.js")
 _MOST_LISTED = 200
 _FOOTPRINTS = 14
 
