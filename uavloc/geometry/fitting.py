@@ -1,12 +1,21 @@
 """Homographies from point pairs, no more complex than the points support."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from uavloc.compiled import kernel
 from uavloc.geometry.arrays import Floats, Mask, Size
-from uavloc.geometry.homography import centre, corners, jacobian, similarity, transform
+from uavloc.geometry.homography import (
+    angle_at,
+    centre,
+    jacobian,
+    scale_at,
+    similarity,
+    transform,
+)
 
 # What is expected of a view that should be square-on to the ground: the spread of its stretch
 # and shear, and of its change of scale from the middle to the edge. 7 degrees of tilt gives these.
@@ -17,6 +26,7 @@ _PRIOR[0, [0, 4]] = 1 / _STRETCH, -1 / _STRETCH
 _PRIOR[1, [1, 3]] = 1 / _STRETCH
 _PRIOR[2, 6] = _PRIOR[3, 7] = 1 / _PERSPECTIVE
 _PRIOR_INFORMATION = _PRIOR.T @ _PRIOR + 1e-6 * np.eye(8)
+_IDENTITY = np.eye(3)
 
 
 @dataclass(frozen=True)
@@ -43,29 +53,46 @@ def fit_near_similarity(
     error of one pair, are in target pixels.
     """
     middle, reach = centre(size), max(size) / 2
-    local = jacobian(start, middle)
-    scale = float(np.sqrt(abs(np.linalg.det(local)))) * reach
-    angle = float(np.arctan2(local[1, 0] - local[0, 1], local[0, 0] + local[1, 1]))
+    scale = scale_at(start, middle) * reach
     to_unit = similarity(1 / reach, 0, middle, (0, 0))
-    from_unit = similarity(scale, angle, (0, 0), transform(start, middle))
-    u, w = transform(to_unit, source), transform(np.linalg.inv(from_unit), target)
-    rows = np.zeros((len(u), 2, 8))
-    rows[:, 0, :2] = rows[:, 1, 3:5] = u
-    rows[:, 0, 2] = rows[:, 1, 5] = 1
-    rows[:, :, 6:] = -w[:, :, None] * u[:, None, :]
-    design, wanted = rows.reshape(-1, 8), (w - u).reshape(-1)
-
-    homography, information = start, _PRIOR_INFORMATION
+    from_unit = similarity(scale, angle_at(start, middle), (0, 0), transform(start, middle))
+    into_unit = np.linalg.inv(from_unit)
+    pairs = np.column_stack([transform(to_unit, source), transform(into_unit, target)])
+    model, residuals = into_unit @ start @ np.linalg.inv(to_unit), np.empty(len(pairs))
     for tolerance in tolerances:
-        residuals = np.hypot(*(transform(homography, source) - target).T)
-        weights = np.maximum(1 - (residuals / tolerance) ** 2, 0) ** 2 * (scale / noise) ** 2
-        weighted = design.T * np.repeat(weights, 2)
-        information = weighted @ design + _PRIOR_INFORMATION
-        change = np.append(np.linalg.solve(information, weighted @ wanted), 0).reshape(3, 3)
-        homography = from_unit @ (np.eye(3) + change) @ to_unit
-    variance = np.diag(np.linalg.inv(information))[[2, 5]].max()
-    residuals = np.hypot(*(transform(homography, source) - target).T)
-    return Fit(homography, residuals, float(np.sqrt(variance)) * scale)
+        information, pull = _normal_equations(pairs, model, tolerance / scale, residuals)
+        information = information * (scale / noise) ** 2 + _PRIOR_INFORMATION
+        covariance = np.linalg.inv(information)
+        model = np.append(covariance @ pull * (scale / noise) ** 2, 0).reshape(3, 3) + _IDENTITY
+    _normal_equations(pairs, model, 0.0, residuals)
+    sigma = float(np.sqrt(max(covariance[2, 2], covariance[5, 5]))) * scale
+    return Fit(from_unit @ model @ to_unit, residuals * scale, sigma)
+
+
+@kernel
+def _normal_equations(
+    pairs: Floats, model: Floats, tolerance: float, residuals: Floats
+) -> tuple[Floats, Floats]:
+    """For the model's difference from the identity, with Tukey's weights. Fills `residuals`."""
+    information, pull, row = np.zeros((8, 8)), np.zeros(8), np.zeros(8)
+    for i in range(len(pairs)):
+        u, v, x, y = pairs[i, 0], pairs[i, 1], pairs[i, 2], pairs[i, 3]
+        depth = model[2, 0] * u + model[2, 1] * v + model[2, 2]
+        dx = (model[0, 0] * u + model[0, 1] * v + model[0, 2]) / depth - x
+        dy = (model[1, 0] * u + model[1, 1] * v + model[1, 2]) / depth - y
+        residuals[i] = np.sqrt(dx * dx + dy * dy)
+        if not residuals[i] < tolerance:
+            continue
+        weight = (1 - (residuals[i] / tolerance) ** 2) ** 2
+        for first, seen, moved in ((0, x, x - u), (3, y, y - v)):
+            row[:] = 0
+            row[first], row[first + 1], row[first + 2] = u, v, 1
+            row[6], row[7] = -seen * u, -seen * v
+            for j in range(8):
+                pull[j] += weight * row[j] * moved
+                for k in range(8):
+                    information[j, k] += weight * row[j] * row[k]
+    return information, pull
 
 
 def robust_similarity(source: Floats, target: Floats, tolerance: float) -> tuple[Floats, Mask]:
@@ -90,11 +117,11 @@ def robust_homography(source: Floats, target: Floats, tolerance: float) -> tuple
 
 def is_sound(homography: Floats, size: Size, stretch: float = 1.6, taper: float = 3.0) -> bool:
     """False for a footprint that is folded, mirrored, or too stretched or tapered to be a view."""
-    if not np.isfinite(homography).all():
+    g, h, i = homography[2].tolist()
+    depths = [g * x + h * y + i for x in (0, size[0]) for y in (0, size[1])]
+    if not min(depths) * max(depths) > 0 or max(map(abs, depths)) > taper * min(map(abs, depths)):
         return False
-    depths = corners(size) @ homography[2, :2] + homography[2, 2]
-    if depths.min() * depths.max() <= 0 or abs(depths).max() > taper * abs(depths).min():
-        return False
-    local = jacobian(homography, centre(size))
-    longest, shortest = np.linalg.svd(local, compute_uv=False)
-    return bool(np.linalg.det(local) > 0 and longest < stretch * shortest)
+    (a, b), (c, d) = jacobian(homography, centre(size)).tolist()
+    # The singular values are the sum and the difference of these; the second wins in a mirror.
+    turning, flipping = math.hypot(a + d, c - b), math.hypot(a - d, c + b)
+    return turning + flipping < stretch * (turning - flipping)

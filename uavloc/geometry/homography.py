@@ -1,5 +1,7 @@
 """Plane-to-plane maps as 3 x 3 matrices. Pixel centres are whole numbers."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,10 +22,11 @@ def translation(x: float, y: float) -> Floats:
 
 def similarity(scale: float, angle_rad: float, source: ArrayLike, target: ArrayLike) -> Floats:
     """Scale and turn (x towards y) about `source`, and put that point on `target`."""
-    cos, sin = scale * np.cos(angle_rad), scale * np.sin(angle_rad)
-    matrix = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-    matrix[:2, 2] = np.asarray(target) - matrix[:2, :2] @ np.asarray(source)
-    return matrix
+    cos, sin = scale * math.cos(angle_rad), scale * math.sin(angle_rad)
+    (u, v), (x, y) = np.asarray(source).tolist(), np.asarray(target).tolist()
+    return np.array(
+        [[cos, -sin, x - cos * u + sin * v], [sin, cos, y - sin * u - cos * v], [0, 0, 1]]
+    )
 
 
 def scaling(x: float, y: float | None = None) -> Floats:
@@ -38,7 +41,7 @@ def resizing(source: Size, target: Size) -> Floats:
 
 
 def centre(size: Size) -> Floats:
-    return (np.array(size, float) - 1) / 2
+    return np.array([(size[0] - 1) / 2, (size[1] - 1) / 2])
 
 
 def corners(size: Size) -> Floats:
@@ -48,22 +51,24 @@ def corners(size: Size) -> Floats:
 
 def jacobian(homography: Floats, point: ArrayLike) -> Floats:
     """The 2 x 2 linear map that the homography amounts to around a point."""
-    depth = homography[2, :2] @ np.asarray(point) + homography[2, 2]
-    mapped = transform(homography, point)
-    result: Floats = (homography[:2, :2] - np.outer(mapped, homography[2, :2])) / depth
-    return result
+    # In plain floats: this runs for every frame, and numpy's overhead would be most of its cost.
+    (a, b, c), (d, e, f), (g, h, i) = homography.tolist()
+    x, y = np.asarray(point).tolist()
+    depth = (g * x + h * y + i) or np.nan
+    u, v = (a * x + b * y + c) / depth, (d * x + e * y + f) / depth
+    return np.array([[a - u * g, b - u * h], [d - v * g, e - v * h]]) / depth
 
 
 def scale_at(homography: Floats, point: ArrayLike) -> float:
     """Target pixels per source pixel around a point."""
-    (a, b), (c, d) = jacobian(homography, point)
-    return float(np.sqrt(abs(a * d - b * c)))
+    (a, b), (c, d) = jacobian(homography, point).tolist()
+    return math.sqrt(abs(a * d - b * c))
 
 
 def angle_at(homography: Floats, point: ArrayLike) -> float:
     """The turn in radians, x towards y, around a point."""
-    (a, b), (c, d) = jacobian(homography, point)
-    return float(np.arctan2(c - b, a + d))
+    (a, b), (c, d) = jacobian(homography, point).tolist()
+    return math.atan2(c - b, a + d)
 
 
 def through(source: Floats, target: Floats) -> Floats:

@@ -1,8 +1,7 @@
 """The verifier: every proposer's guesses for a view are judged here, against each other."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +12,7 @@ from uavloc.locate.region import Region
 from uavloc.locate.registration import Registration, align_coarsely, align_finely
 from uavloc.locate.view import View
 from uavloc.maps.store import Map
-
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-"""`map`, or a thread pool's."""
+from uavloc.threads import Mapper
 
 AMBIGUOUS = "two places on the map match it equally well: choose one with --near"
 MIRRORED = "its mirror image matches the map as well or better: is the image or the map flipped?"
@@ -63,7 +60,7 @@ class Verifier:
     """Collects a view's candidates. `refusal` is set once no place can be trusted."""
 
     def __init__(self, view: View, site: Map, region: Region, mapper: Mapper = map) -> None:
-        self.view, self._site, self._region, self._map = view, site, region, mapper
+        self.view, self.site, self.region, self.mapper = view, site, region, mapper
         self.candidates: list[Candidate] = []
         self.refusal = ""
         self._challenged: list[Candidate] = []
@@ -74,7 +71,7 @@ class Verifier:
         while self.candidates and not self.refusal:
             best = self.candidates[0]
             span = ground_span(self.view, best.registration.grid_from_view)
-            if best.score < threshold(max(self._region.area / span**2, 1)):
+            if best.score < threshold(max(self.region.area / span**2, 1)):
                 return None
             if any(rival.score * _LEAD > best.score for rival in self.candidates[1:2]):
                 return None
@@ -104,13 +101,13 @@ class Verifier:
                 self.candidates = sorted([*others, winner], key=lambda c: -c.score)
 
     def _is_allowed(self, guess: Floats) -> bool:
-        if not self._region.confined:
+        if not self.region.confined:
             return True
         middle = transform(guess, self.view.anchor)
-        return bool(self._region.holds(middle, ground_span(self.view, guess) / 2))
+        return bool(self.region.holds(middle, ground_span(self.view, guess) / 2))
 
     def _verified(self, view: View, guesses: Sequence[Floats]) -> list[Registration]:
-        rough = self._map(lambda guess: align_coarsely(view, self._site, guess), guesses)
+        rough = self.mapper(lambda guess: align_coarsely(view, self.site, guess), guesses)
         finalists: list[Registration] = []
         for found in sorted(rough, key=lambda found: -found.score):
             hopeless = found.score < max([_COARSE_FLOOR, *(f.score / 2 for f in finalists)])
@@ -119,8 +116,8 @@ class Verifier:
             if not any(_is_same(view, found, other) for other in finalists):
                 finalists.append(found)
         return list(
-            self._map(
-                lambda found: align_finely(view, self._site, found.grid_from_view, threshold() - 2),
+            self.mapper(
+                lambda found: align_finely(view, self.site, found.grid_from_view, threshold() - 2),
                 finalists,
             )
         )
@@ -128,7 +125,7 @@ class Verifier:
     def _challenge(self, best: Candidate) -> None:
         """Look for the rivals that a proposer may have missed."""
         found = best.registration
-        self._add(twins(self.view, self._site, found.grid_from_view), best.method)
+        self._add(twins(self.view, self.site, found.grid_from_view), best.method)
         if is_beyond_doubt(found):
             # Nothing better will turn up, so a tie is final.
             if any(rival.score * _LEAD > best.score for rival in self.candidates[1:2]):
@@ -138,10 +135,13 @@ class Verifier:
 
         middle = transform(found.grid_from_view, centre(self.view.size))
         span, mirrored = ground_span(self.view, found.grid_from_view), self.view.mirrored()
-        plain, flipped = self._map(
-            lambda view: Sweep(view, self._site).around(middle, span), (self.view, mirrored)
+        # A sweep has met the plain rivals already.
+        views = [mirrored] if best.method == "sweep" else [mirrored, self.view]
+        flipped, *plain = self.mapper(
+            lambda view: Sweep.around(view, self.site, middle, span), views
         )
-        self._add(plain, best.method)
+        for guesses in plain:
+            self._add(guesses, best.method)
         leader = self.candidates[0].score
         for rival in self._verified(mirrored, flipped):
             if rival.score > leader:

@@ -6,9 +6,10 @@ from itertools import count
 
 import numpy as np
 
+from uavloc.locate.cascade import NOT_FOUND, Effort
 from uavloc.locate.picture import Picture
 from uavloc.locate.placement import Outcome, Placement
-from uavloc.locate.search import BLANK, NOT_FOUND, STILL_BUDGET, Effort, Searcher
+from uavloc.locate.search import BLANK, STILL_BUDGET, Searcher
 from uavloc.locate.view import NADIR_DEG, View, tilt_of, view_of
 from uavloc.track.estimate import Estimate, fused, inverse
 from uavloc.track.journal import Journal

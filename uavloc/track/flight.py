@@ -15,6 +15,7 @@ from uavloc.cores import core_count
 from uavloc.errors import InputError
 from uavloc.flights.flight import Flight, open_flight
 from uavloc.flights.frame import Frame
+from uavloc.locate.extra import WOULD_HELP
 from uavloc.locate.localizer import search_frame
 from uavloc.locate.picture import Picture
 from uavloc.locate.placement import Outcome
@@ -65,8 +66,10 @@ def locate_flight(
             frames, outcomes = _in_sequence(flight, searcher, journal, workers, progress, seconds)
     with _timed(seconds, "poses"):
         fixes = report(frames, outcomes, site, settings.search)
-    lost = any(not fix.placed for fix in fixes)
-    return Track(fixes, seconds, [*flight.notes, *(searcher.advice() if lost else [])])
+    notes, note = list(flight.notes), searcher.learned.note
+    if note and (note != WOULD_HELP or not all(fix.placed for fix in fixes)):
+        notes.append(note)
+    return Track(fixes, seconds, notes)
 
 
 def _each_alone(

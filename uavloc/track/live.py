@@ -7,11 +7,12 @@ from pathlib import Path
 from uavloc.flights.frame import Frame
 from uavloc.flights.photos import read_frame
 from uavloc.geometry.arrays import Image
+from uavloc.locate.cascade import NOT_FOUND
 from uavloc.locate.fix import Fix
 from uavloc.locate.picture import Picture
 from uavloc.locate.placement import Outcome, Placement
 from uavloc.locate.reporting import report
-from uavloc.locate.search import NOT_FOUND, Searcher
+from uavloc.locate.search import Searcher
 from uavloc.maps.store import Map
 from uavloc.settings import Settings
 from uavloc.track.anchoring import STRIP_KEYFRAMES, Anchoring

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from uavloc.geometry.fitting import is_sound
+from uavloc.locate.cascade import NOT_FOUND
 from uavloc.locate.placement import Outcome, Placement
-from uavloc.locate.search import NOT_FOUND
 from uavloc.track.anchoring import Keyframe
 from uavloc.track.estimate import Estimate, fused, inverse
 from uavloc.track.odometry import Step

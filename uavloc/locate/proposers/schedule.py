@@ -10,9 +10,8 @@ from uavloc.geometry.arrays import Floats
 from uavloc.locate.hints import Hint
 from uavloc.locate.proposers.sweep import Block, Sweep
 from uavloc.locate.region import Region
-from uavloc.locate.verdict import Mapper
+from uavloc.locate.verdict import Verifier
 from uavloc.locate.view import View
-from uavloc.maps.store import Map
 
 _SCALE_STEP = 1.12
 # A frame covers from 150 to 2,000 map pixels across; its span is three quarters of that.
@@ -32,9 +31,9 @@ class Budget:
 class Schedule:
     """A sweep of the region for one view, which can be continued when there is more budget."""
 
-    def __init__(self, view: View, site: Map, region: Region, hint: Hint, mapper: Mapper) -> None:
-        self._sweep, self._map = Sweep(view, site), mapper
-        self._rounds = self._plan(view, region, hint)
+    def __init__(self, verifier: Verifier, hint: Hint) -> None:
+        self._sweep, self._map = Sweep(verifier.view, verifier.site), verifier.mapper
+        self._rounds = self._plan(verifier.view, verifier.region, hint)
         self._pending = next(self._rounds, [])
 
     @property
@@ -44,9 +43,9 @@ class Schedule:
     def guesses(self, budget: Budget, share: float = 1.0) -> Iterator[list[Floats]]:
         """Batches of the best places, for up to this share of what is left of the budget."""
         floor = budget.blocks * (1 - share)
-        while self._pending and budget.blocks - len(self._pending) * self._sweep.cost >= floor:
+        while self._pending and budget.blocks > floor:
             blocks, self._pending = self._pending, next(self._rounds, [])
-            budget.blocks -= len(blocks) * self._sweep.cost
+            budget.blocks -= self._sweep.cost(blocks)
             places = list(chain.from_iterable(self._map(self._sweep.scan, blocks)))
             places.sort(key=lambda place: -place[0])
             yield [guess for _, guess in places[:_GUESSES]]
@@ -65,10 +64,13 @@ class Schedule:
             if nearby := [b for span in likely for b in self._sweep.blocks(span, (x, y, x, y))]:
                 yield nearby
         batch: list[Block] = []
-        for span in spans:
-            for block in self._sweep.blocks(span, region.box(span / 2)):
+        passes: list[tuple[float, float | None]] = [(span, None) for span in spans]
+        if hint.scale and hint.angle is not None:
+            passes[:0] = [(span, hint.angle) for span in likely]
+        for span, angle in passes:
+            for block in self._sweep.blocks(span, region.box(span / 2), angle):
                 batch.append(block)
-                if len(batch) * self._sweep.cost >= _BATCH_BLOCKS:
+                if self._sweep.cost(batch) >= _BATCH_BLOCKS:
                     yield batch
                     batch = []
         if batch:

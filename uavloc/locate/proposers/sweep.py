@@ -1,6 +1,6 @@
 """Correlate the view's structure field with the map's at every place, heading and scale."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -24,7 +24,9 @@ Spectra = NDArray[np.complex64]
 # typical pixel by about one.
 FRAME_SPAN = 40.0
 _HEADING_STEP_PX = 4.2
+_HEADING_HINT_SINE = 0.3  # a compass is good to about 17 degrees
 _BLOCK_PX = 256
+_FIELD_COST, _PLAIN_COST = 8, 32  # in pairs of headings: preparing a block; all of a plain one
 _PEAKS_PER_BLOCK = 6
 _PEAK_SPACING_PX = 7
 
@@ -36,12 +38,14 @@ class Block:
     x: float
     y: float
     pixel: float
+    angle: float | None = None
+    """Only headings near this one, or its opposite, are tried."""
 
 
 class Sweep:
     """One view, turned to every heading and ready to be correlated with blocks of the map."""
 
-    def __init__(self, view: View, site: Map) -> None:
+    def __init__(self, view: View, site: Map, *, small: bool = False) -> None:
         self._site = site
         # A strip is swept more coarsely than a frame, but over more pixels in all.
         self.span = FRAME_SPAN * view.frames**0.2
@@ -49,39 +53,50 @@ class Sweep:
         self._middle = centre(size_of(rgb))
         spots = corners(size_of(rgb)) if valid is None else np.argwhere(valid)[:, ::-1]
         self._radius = int(np.hypot(*(spots - self._middle).T).max(initial=1)) + 1
-        self._side = max(_BLOCK_PX, fft.next_fast_len(6 * self._radius, real=True))
+        self._side = 2 * fft.next_fast_len(2 * self._radius, real=True)
+        if not small:
+            self._side = max(_BLOCK_PX, 2 * fft.next_fast_len(3 * self._radius, real=True))
         self._stride = self._side - 2 * self._radius
         # Half a turn mirrors a template through its middle, which conjugates its spectrum.
         count = round(np.pi * self._radius / _HEADING_STEP_PX)
         self._angles = np.arange(count) * np.pi / count
         size = (2 * self._radius + 1,) * 2
-        spectra = []
+        wrapped = np.arange(-self._radius, self._radius + 1)
+        self._templates: list[Spectra] = []
         for angle in self._angles:
             turn = similarity(1, angle, self._middle, centre(size))
             field = structure_field(*warped(rgb, valid, turn, size))
-            padded = np.zeros((4, self._side, self._side), np.float32)
-            padded[:, : size[0], : size[0]] = field.transpose(2, 0, 1) / (np.linalg.norm(field) + 1)
-            spectra.append(fft.rfft2(np.roll(padded, (-self._radius,) * 2, axis=(1, 2))))
-        self._templates = spectra
+            # The template's middle goes to the origin. Most rows are empty, and are skipped.
+            rows = np.zeros((4, size[0], self._side), np.float32)
+            rows[:, :, wrapped] = field.transpose(2, 0, 1) / (np.linalg.norm(field) + 1)
+            half = np.zeros((4, self._side, self._side // 2 + 1), np.complex64)
+            half[:, wrapped] = fft.rfft(rows)
+            self._templates.append(fft.fft(half, axis=1, overwrite_x=True))
 
-    @property
-    def cost(self) -> float:
-        """The work of one block, as a share of that for a plain frame."""
-        return len(self._angles) / 24 * (self._side / _BLOCK_PX) ** 2
+    @classmethod
+    def around(cls, view: View, site: Map, middle: Floats, ground_span: float) -> list[Floats]:
+        """The best places within about a footprint of a point, at one scale."""
+        sweep, (x, y) = cls(view, site, small=True), middle
+        return [guess for _, guess in sweep.scan(next(sweep.blocks(ground_span, (x, y, x, y))))]
 
-    def blocks(self, ground_span: float, box: Box) -> Iterator[Block]:
+    def cost(self, blocks: Sequence[Block]) -> float:
+        """The work of these blocks, counted in blocks of a plain frame at every heading."""
+        headings = sum(len(self._headings(block)) + _FIELD_COST for block in blocks)
+        return headings / _PLAIN_COST * (self._side / _BLOCK_PX) ** 2
+
+    def blocks(self, ground_span: float, box: Box, angle: float | None = None) -> Iterator[Block]:
         """Those that put the view's middle anywhere in the box, at this span in grid pixels."""
         pixel = ground_span / self.span
         step, rim = self._stride * pixel, self._radius * pixel
         counts = np.maximum(np.ceil(np.subtract(box[2:], box[:2]) / step), 1)
         x, y = (np.add(box[2:], box[:2]) - counts * step) / 2 - rim
         for row, column in np.ndindex(int(counts[1]), int(counts[0])):
-            yield Block(x + column * step, y + row * step, pixel)
+            yield Block(x + column * step, y + row * step, pixel, angle)
 
-    def around(self, middle: Floats, ground_span: float) -> list[Floats]:
-        """The best places within about two footprints of a point, at one scale."""
-        block = next(self.blocks(ground_span, (middle[0], middle[1], middle[0], middle[1])))
-        return [guess for _, guess in self.scan(block)]
+    def _headings(self, block: Block) -> Sequence[int]:
+        if block.angle is None:
+            return range(len(self._angles))
+        return list(np.flatnonzero(abs(np.sin(self._angles - block.angle)) < _HEADING_HINT_SINE))
 
     def scan(self, block: Block) -> list[tuple[float, Floats]]:
         """The block's best places, each as its score and its homography from view to grid."""
@@ -94,7 +109,8 @@ class Sweep:
         which = np.zeros(best.shape, np.int32)
         products = np.empty((2, *spectrum.shape[1:]), np.complex64)
         inner = slice(self._radius, self._radius + self._stride)
-        for index, template in enumerate(self._templates):
+        for index in self._headings(block):
+            template = self._templates[index]
             _multiply(
                 *(a.view(np.float32).reshape(len(a), -1) for a in (template, spectrum, products))
             )

@@ -1,0 +1,139 @@
+"""Places from learned features, which bear a change of date and sensor better than SIFT's."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from threading import Lock
+
+import cv2
+import numpy as np
+
+from uavloc.features.aliked import Aliked
+from uavloc.features.keypoints import Features
+from uavloc.features.matching import paired, two_nearest
+from uavloc.files import replacing
+from uavloc.filters import filter_matches
+from uavloc.geometry.arrays import Floats
+from uavloc.geometry.homography import centre, corners, scaling, similarity, transform, translation
+from uavloc.geometry.matches import Matches
+from uavloc.locate.hints import Hint
+from uavloc.locate.picture import size_of
+from uavloc.locate.proposers.agreement import agreed_places
+from uavloc.locate.proposers.keypoints import fit_matches
+from uavloc.locate.region import Box, Region
+from uavloc.locate.view import View, warped
+from uavloc.maps.store import Map
+from uavloc.threads import Mapper
+
+Tile = tuple[int, int, int]
+"""A level, and the column and row of a tile in it."""
+
+_TILE_PX, _MARGIN_PX = 448, 32
+# The map's levels are an octave apart and the model bears a third either way, so two sizes of the
+# frame meet every scale; it bears 45 degrees of turn, so eight headings are plenty.
+_SPANS = (200.0, 280.0)
+_HEADINGS_DEG = (0, 180, 90, 270, 45, 225, 135, 315)
+_MAX_TILES = 60
+"""About 40 s of CPU, once. Levels finer than this allows are left out."""
+_MIN_LEVEL_PX = 300
+_RATIO = 0.97
+_BORDER = np.ones((9, 9), np.uint8)
+
+
+class LearnedProposer:
+    """The map's features are computed on first need, and kept with the built map."""
+
+    def __init__(
+        self, weights: bytes, site: Map, region: Region, effort: float, mapper: Mapper
+    ) -> None:
+        self._model, self._site, self._region, self._map = Aliked(weights), site, region, mapper
+        self._folder = site.cache_dir / f"aliked-{hashlib.sha256(weights).hexdigest()[:8]}-1"
+        self._most_tiles = _MAX_TILES * effort
+        self._lock = Lock()
+        self._loaded: dict[Tile, Features] = {}
+
+    def guesses(self, view: View, hint: Hint) -> Iterator[list[Floats]]:
+        """Batches of places, one for each size and heading of the view; the likeliest first."""
+        tiles = self._tiles(view, hint)
+        if not tiles:
+            return
+        target = self._features(tiles)
+        for span in _SPANS:
+            for heading_deg in _HEADINGS_DEG:
+                angle = (hint.angle or 0) + np.radians(heading_deg)
+                matches = self._matches(view, span * np.sqrt(view.frames), angle, target)
+                found = fit_matches(matches[filter_matches(matches, "iplv")], view)
+                places = [guess for support, guess in agreed_places(matches, 2) if support > 3]
+                yield [found.grid_from_view, *places[1:]] if found else places
+
+    def _matches(self, view: View, span: float, angle: float, target: Features) -> Matches:
+        rgb, valid, from_view = view.layer(span)
+        turn = similarity(1, angle, centre(size_of(rgb)), (0, 0))
+        outline = transform(turn, corners(size_of(rgb)))
+        turn = translation(*-outline.min(axis=0) - 0.5) @ turn
+        width, height = np.ptp(outline, axis=0).round().astype(int)
+        rgb, shown = warped(rgb, valid, turn, (width, height))
+        found = self._model(rgb, cv2.erode(shown.view(np.uint8), _BORDER).view(bool))
+        xy = transform(np.linalg.inv(turn @ from_view), found.xy)
+        query = Features(xy, found.size / from_view[0, 0], found.angle - angle, found.descriptors)
+        nearest, ratios = two_nearest(query.descriptors, target.descriptors)
+        rows = np.flatnonzero(ratios < _RATIO)
+        return paired(query[rows], target[nearest[rows]], ratios[rows])
+
+    def _tiles(self, view: View, hint: Hint) -> list[Tile]:
+        """Of the whole region from the coarsest level down, and finer ones around the hint."""
+        tiles: list[Tile] = []
+        for level in reversed(range(self._site.levels)):
+            if level and min(self._site.size) < _MIN_LEVEL_PX * 2**level:
+                continue
+            more = _tiles_within(level, self._region.box(_TILE_PX * 2**level / 4))
+            if len(tiles) + len(more) > self._most_tiles and hint.middle is not None:
+                more = _tiles_within(
+                    level, self._region.box_around(hint.middle, _TILE_PX * 2**level)
+                )
+            if len(tiles) + len(more) <= self._most_tiles:
+                tiles += more
+        return tiles
+
+    def _features(self, tiles: list[Tile]) -> Features:
+        with self._lock:
+            missing = [tile for tile in tiles if tile not in self._loaded]
+            self._loaded.update(zip(missing, self._map(self._of_tile, missing), strict=True))
+            self._loaded = {tile: self._loaded[tile] for tile in tiles}
+            parts = list(self._loaded.values())
+        names = ("xy", "size", "angle", "descriptors")
+        return Features(*(np.concatenate([getattr(p, name) for p in parts]) for name in names))
+
+    def _of_tile(self, tile: Tile) -> Features:
+        level, column, row = tile
+        path = self._folder / f"{level}-{column}-{row}.npz"
+        if not path.exists():
+            self._extract(tile, path)
+        with np.load(path) as stored:
+            xy, descriptors = stored["xy"], stored["descriptors"].astype(np.float32)
+        return Features(xy, np.full(len(xy), 2.0**level), np.zeros(len(xy)), descriptors)
+
+    def _extract(self, tile: Tile, path: Path) -> None:
+        level, column, row = tile
+        x, y, side = (
+            column * _TILE_PX - _MARGIN_PX,
+            row * _TILE_PX - _MARGIN_PX,
+            _TILE_PX + 2 * _MARGIN_PX,
+        )
+        rgb, valid = self._site.rgb(level, x, y, side, side)
+        owned, core = np.zeros_like(valid), (slice(_MARGIN_PX, -_MARGIN_PX),) * 2
+        owned[core] = cv2.erode(valid.view(np.uint8), _BORDER)[core]
+        xy, descriptors = np.zeros((0, 2)), np.zeros((0, 128), np.float16)
+        if owned.any():
+            left, top, width, height = cv2.boundingRect(valid.view(np.uint8))
+            window = slice(top, top + height), slice(left, left + width)
+            found = self._model(rgb[window], owned[window])
+            xy = transform(scaling(2**level) @ translation(x + left, y + top), found.xy)
+            descriptors = found.descriptors
+        with replacing(path) as temporary:
+            np.savez(temporary, xy=xy, descriptors=descriptors)
+
+
+def _tiles_within(level: int, box: Box) -> list[Tile]:
+    left, top, right, bottom = (int(side / 2**level // _TILE_PX) for side in box)
+    return [(level, x, y) for y in range(top, bottom + 1) for x in range(left, right + 1)]
