@@ -36,7 +36,7 @@ def level_sizes(size: Size) -> list[Size]:
 def encoded(patch: Patch) -> Iterator[Block]:
     """The blocks, left to right, of a patch that is one block high and whole blocks wide."""
     for x in range(0, patch[1].shape[1], BLOCK_PX):
-        image, valid = (array[:, x : x + BLOCK_PX] for array in patch)
+        image, valid = patch[0][:, x : x + BLOCK_PX], patch[1][:, x : x + BLOCK_PX]
         if not valid.any():
             yield b"", b""
             continue

@@ -29,7 +29,7 @@ _SPARE = 8  # shortlisted beyond k, because the codes rank only roughly
 def write_index(path: Path, descriptors: NDArray[Any], run: RunTiles, progress: Progress) -> None:
     faiss.omp_set_num_threads(1)
     if len(descriptors) < _EXACT_BELOW:
-        index = faiss.IndexFlatL2(descriptors.shape[1])
+        index: Any = faiss.IndexFlatL2(descriptors.shape[1])
         index.add(descriptors.astype(np.float32))
     else:
         index = _trained(descriptors)
@@ -55,8 +55,8 @@ def _trained(descriptors: NDArray[Any]) -> Any:
     """An empty index: 64 principal components at 16 bytes, in lists that grow as the root of N."""
     lists = 2 ** round(np.log2(1.5 * np.sqrt(len(descriptors))))
     centroids = "(PQ64x4fs)" if lists >= _CODED_CENTROIDS_FROM else ""
-    index = faiss.index_factory(descriptors.shape[1], f"PCAR64,IVF{lists}{centroids},PQ32x4np")
-    inner = faiss.downcast_index(index.index)
+    index: Any = faiss.index_factory(descriptors.shape[1], f"PCAR64,IVF{lists}{centroids},PQ32x4np")
+    inner: Any = faiss.downcast_index(index.index)
     for clustering in (inner.cp, inner.pq.cp):
         clustering.niter, clustering.min_points_per_centroid = _TRAINING_ROUNDS, 1
     inner.by_residual = False  # one distance table then serves all of a query's lists
@@ -67,7 +67,7 @@ def _trained(descriptors: NDArray[Any]) -> Any:
 
 class Index:
     def __init__(self, read: Callable[[int], bytes], descriptors: NDArray[Any]) -> None:
-        self._index = faiss.read_index(faiss.PyCallbackIOReader(read))
+        self._index = faiss.read_index(faiss.PyCallbackIOReader(read))  # type: ignore[attr-defined]
         self._descriptors = descriptors
 
     def nearest(self, queries: NDArray[Any], k: int) -> tuple[Floats, Indices]:

@@ -47,14 +47,16 @@ def tile_features(imagery: Imagery, tile: Tile, per_mpx: int) -> dict[str, NDArr
     owned[core.inside(window)] = patch[1][core.inside(window)]
     if not owned.any():
         return {KEYPOINTS: np.zeros((0, 4), np.float32), DESCRIPTORS: np.zeros((0, 128), np.uint8)}
-    found = root_sift(bled(patch), valid=owned)
-    column, row = np.floor(found.xy + 0.5).astype(int).T
-    clearance = cv2.distanceTransform(patch[1].view(np.uint8), cv2.DIST_L2, 3)[row, column]
+    to_nodata = cv2.distanceTransform(patch[1].view(np.uint8), cv2.DIST_L2, 3)
     smallest = _LARGEST_PX / 2**_LEVEL_STEP if level else 0
-    kept = (smallest <= found.size) & (found.size < _LARGEST_PX)
-    kept &= clearance > _CLEARANCE_SIZES * found.size + _CLEARANCE_PX
-    found = found[kept]
-    found = found[_evenly(found.xy + 0.5 - _MARGIN_PX, round(per_mpx * core.area / 1e6))]
+
+    def choose(xy: Floats, size: Floats) -> Indices:
+        column, row = np.floor(xy + 0.5).astype(int).T
+        is_clear = to_nodata[row, column] > _CLEARANCE_SIZES * size + _CLEARANCE_PX
+        rows = np.flatnonzero(is_clear & (smallest <= size) & (size < _LARGEST_PX))
+        return rows[_evenly(xy[rows] + 0.5 - _MARGIN_PX, round(per_mpx * core.area / 1e6))]
+
+    found = root_sift(bled(patch), valid=owned, choose=choose)
     xy = transform(scaling(2**level), found.xy + np.array(window[:2]))
     table = np.column_stack([xy, found.size * 2**level, found.angle]).astype(np.float32)
     return {KEYPOINTS: table, DESCRIPTORS: found.descriptors}

@@ -60,9 +60,9 @@ class Map:
         blocks = np.asarray(np.load(self.path / BLOCKS, "r"))
         self._imagery = Imagery(self.path / IMAGERY, blocks, self.size)
         self._features = FeatureTable(self.path)
-        self._terrain = manifest.terrain and Terrain(
-            np.load(self.path / TERRAIN, "r"), manifest.terrain
-        )
+        self._terrain: Terrain | None = None
+        if manifest.terrain:
+            self._terrain = Terrain(np.load(self.path / TERRAIN, "r"), manifest.terrain)
         # Mapped now and parsed on first use: the folder may be built anew in between.
         with (self.path / INDEX).open("rb") as file:
             self._index_bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

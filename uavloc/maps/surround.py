@@ -35,7 +35,7 @@ class Surround:
             if near.any():
                 covered |= near & _within(image, fill, _RINGING)
         # The pixels beside the fill are blended with it.
-        return np.asarray(cv2.dilate(covered.view(np.uint8), np.ones((3, 3), np.uint8))) > 0
+        return _grown(covered, 1)
 
 
 def find_surround(sample: Image, valid: Mask, size: Size) -> Surround | None:
@@ -52,9 +52,13 @@ def find_surround(sample: Image, valid: Mask, size: Size) -> Surround | None:
         if is_fill.any():
             # Where the imagery touches the edge, it cuts slivers off the fill.
             is_fill[1:] |= (share[1:] > 0) & (share[is_fill].sum() > 0.5)
-            near = cv2.dilate(is_fill[labels].view(np.uint8), np.ones((5, 5), np.uint8))
+            near = _grown(is_fill[np.asarray(labels, np.int32)], 2)
             packed[fill] = np.packbits(near, axis=1)
     return Surround(size, (valid.shape[0], valid.shape[1]), packed) if packed else None
+
+
+def _grown(mask: Mask, by_px: int) -> Mask:
+    return np.asarray(cv2.dilate(mask.view(np.uint8), np.ones((2 * by_px + 1,) * 2, np.uint8))) > 0
 
 
 def _within(image: Image, value: int, tolerance: int) -> Mask:

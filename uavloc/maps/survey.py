@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import rasterio.shutil
 
-from uavloc.errors import InputError
 from uavloc.files import replacing
 from uavloc.maps.rasters import Raster, open_raster
 from uavloc.maps.sheets import Sheet
@@ -84,7 +83,7 @@ def _stretch(rasters: Sequence[Raster]) -> tuple[float, float]:
     if not inner.size or not np.ptp(inner):
         inner = pooled
     if not inner.size or not np.ptp(inner):
-        raise InputError(f"{rasters[0].path} is blank: use imagery of the flight's area")
+        return 0.0, 2 * float(np.abs(pooled).max(initial=0)) or 1.0  # one flat tone
     low, high = np.percentile(inner, [_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT])
     if low == high:
         low, high = inner.min(), inner.max()

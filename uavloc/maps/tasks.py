@@ -2,7 +2,6 @@
 at all, and a part whose file is there is not done again."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from operator import methodcaller
 from pathlib import Path
@@ -21,6 +20,7 @@ from uavloc.maps.render import render
 from uavloc.maps.sheets import Sheet
 from uavloc.maps.windows import Window
 from uavloc.progress import Progress
+from uavloc.threads import mapped, thread_pool
 
 RunTiles = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """Like `map`. The function and the items can be pickled, and they use shared storage."""
@@ -86,10 +86,8 @@ def run_missing(
 
 def on_threads(workers: int | None) -> RunTiles:
     def run(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        pool = ThreadPoolExecutor(workers or min(core_count(), _MOST_DEFAULT_THREADS))
-        try:
-            yield from pool.map(function, items)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        threads = workers or min(core_count(), _MOST_DEFAULT_THREADS)
+        with thread_pool(threads) as pool:
+            yield from mapped(pool, function, items, 4 * threads)
 
     return run

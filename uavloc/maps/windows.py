@@ -110,5 +110,7 @@ def bled(patch: Patch) -> Image:
     _, nearest = cv2.distanceTransformWithLabels(
         (~valid).view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    filled: Image = image[valid][nearest - 1]  # labels count the valid pixels in reading order
+    filled: Image = image[valid][
+        np.asarray(nearest, np.int32) - 1
+    ]  # labels count the valid pixels in reading order
     return filled
