@@ -39,6 +39,7 @@ def simulate(
     crs: options.Crs = None,
     bounds: options.Bounds = None,
     dem: options.Dem = None,
+    workers: options.Workers = None,
 ) -> None:
     """Fly a simulated camera over a map, and write a dataset with exact truth.
 
@@ -68,7 +69,7 @@ def simulate(
         "seed": seed,
     }
     plan = validated(FlightPlan, {k: v for k, v in given.items() if v is not None}, "the options")
-    settings = options.settings_from(crs=crs, bounds=bounds, dem=dem)
+    settings = options.settings_from(crs=crs, bounds=bounds, dem=dem, workers=workers)
 
     from uavloc.evaluation.simulate import simulate as fly
 

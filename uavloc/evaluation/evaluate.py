@@ -56,16 +56,8 @@ def evaluate(
 
     with new_folder(output, overwrite=overwrite, marker=METRICS_FILE) as folder:
         # Everything is opened first, so that a fault in the last site costs no hour on the others.
-        ready = [open_site(d, settings, progress) if isinstance(d, Site) else d for d in found]
-        for site in ready:
-            if isinstance(site, OpenSite) and methods and _has_homographies(site):
-                MapMatcher.check(site.map)
-        results = [
-            _on_site(one, methods, system, progress)
-            if isinstance(one, OpenSite)
-            else _on_pairs(one, methods, settings, progress)
-            for one in ready
-        ]
+        jobs = [_prepared(dataset, methods, system, settings, progress) for dataset in found]
+        results = [job() for job in jobs]
         if not any(result.outcomes or result.placements for result in results):
             reason = next((r.notes[-1] for r in results if r.notes), "pairs have no map")
             raise InputError(
@@ -88,6 +80,24 @@ def _refuse_inputs_within(output: Path, datasets: list[Dataset]) -> None:
         ):
             if path.resolve().is_relative_to(output.resolve()):
                 raise InputError(f"{output} holds the input {path}: choose another folder")
+
+
+def _prepared(
+    dataset: Dataset,
+    methods: Mapping[str, Method],
+    system: bool,
+    settings: Settings,
+    progress: Progress,
+) -> Callable[[], Result]:
+    """Open and check a dataset, and return the work of scoring it."""
+    if isinstance(dataset, Pairs):
+        return partial(_on_pairs, dataset, methods, settings, progress)
+    if not system and all(t.homography is None and t.points is None for t in dataset.truths):
+        return partial(Result, dataset.name, settings, notes=[_NO_LSR])  # and no map is built
+    site = open_site(dataset, settings, progress)
+    if methods and _has_homographies(site):
+        MapMatcher.check(site.map)
+    return partial(_on_site, site, methods, system, progress)
 
 
 def _has_homographies(site: OpenSite) -> bool:

@@ -143,7 +143,7 @@ def _route(figure: Figure, result: Result, _: Styles) -> None:
     assert result.map is not None
     sheet, placements = Sheet(result.map), result.placements
     truth = sheet.place([p.truth for p in placements])
-    found = sheet.place([(np.nan, np.nan) if p.found is None else p.found for p in placements])
+    found = sheet.place([p.truth * np.nan if p.found is None else p.found for p in placements])
     whole = sheet.box_around(np.zeros((0, 2)))
     points = np.vstack([truth, found])
     box = sheet.box_around(points[((points >= whole[:2]) & (points <= whole[2:])).all(axis=1)])

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
@@ -21,6 +20,7 @@ from uavloc.geometry.homography import resizing, transform
 from uavloc.geometry.matches import Matches
 from uavloc.maps.store import Map
 from uavloc.settings import Settings
+from uavloc.threads import thread_pool
 
 Method = str | Filter
 MAX_MAP_FEATURES = 1_000_000  # each thread holds them as floats: half a gigabyte
@@ -101,7 +101,7 @@ def run_filters(
 
 def _batches(makers: Iterable[Callable[[], Trial]], workers: int) -> Iterator[list[Trial]]:
     waiting = iter(makers)
-    with ThreadPoolExecutor(workers) as pool:
+    with thread_pool(workers) as pool:
         while batch := list(islice(waiting, workers * _BATCH_PER_THREAD)):
             yield list(pool.map(lambda make: make(), batch))
 

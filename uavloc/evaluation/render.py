@@ -1,5 +1,6 @@
 """One frame of a simulated camera over a map, with its exact truth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -77,8 +78,10 @@ def render(
     def reach_of(rays: Floats) -> Floats:
         return _reach(site, grid_from_ground, rays, pose.height_m)
 
-    rays = cv2.transform(_ideal_pixels(camera), world_from_frame.astype(np.float32))
-    descent = np.maximum(-rays[..., 2], 1 / _FARTHEST)
+    rays: Image = cv2.transform(_ideal_pixels(camera), world_from_frame.astype(np.float32))
+    planes: Sequence[Image] = cv2.split(rays)
+    east, north, rise = planes
+    descent = np.maximum(-rise, 1 / _FARTHEST)
     if site.has_terrain:
         # The drop to the ground is smooth where the distance to it is not, so that is interpolated.
         coarse = _on_mesh(rays)
@@ -86,10 +89,10 @@ def render(
         reach = cv2.resize(drop, camera.size) / descent
     else:
         reach = pose.height_m / descent
-    rays_xy = cv2.merge([rays[..., 0] * reach, rays[..., 1] * reach])
-    image = _sample(site, cv2.transform(rays_xy, grid_from_ground[:2]))
-    if rays[..., 2].max() > -2 / _FARTHEST:
-        image = _with_sky(image, rays[..., 2])
+    grid_xy: Image = cv2.transform(cv2.merge([east * reach, north * reach]), grid_from_ground[:2])
+    image = _sample(site, grid_xy)
+    if rise.max() > -2 / _FARTHEST:
+        image = _with_sky(image, rise)
 
     axis = (world_from_frame @ (*camera.undistort(centre(camera.size)), 1))[None]
     center = np.full(2, np.nan)
@@ -105,7 +108,8 @@ def render(
 
 def _moved(lat_lon: Floats, east_m: ArrayLike, north_m: ArrayLike) -> Floats:
     bearing, metres = np.degrees(np.arctan2(east_m, north_m)), np.hypot(east_m, north_m)
-    lon, lat, _ = WGS84.fwd(*np.broadcast_arrays(lat_lon[1], lat_lon[0], bearing, metres))
+    lat, lon = (np.full(np.shape(metres), degrees) for degrees in lat_lon)
+    lon, lat, _ = WGS84.fwd(lon, lat, bearing, metres)
     return np.stack([lat, lon], axis=-1)
 
 
@@ -160,11 +164,12 @@ def _sample(site: Map, grid_xy: Floats) -> Image:
     size = grid_xy.shape[1], grid_xy.shape[0]
     mesh = _on_mesh(grid_xy)
     down, across = (np.linalg.norm(step, axis=-1) for step in np.gradient(mesh, axis=(0, 1)))
-    # Half a level sharper than the pixel's area suggests, as sampling between pixels also blurs.
-    wanted = np.log2(np.sqrt(down * across) / _MESH_PX + 1e-9) - 0.5
+    # At a grazing angle the longer side decides, which also bounds the window that is read.
+    span = np.maximum(np.sqrt(down * across), np.maximum(down, across) / 3) / _MESH_PX
+    wanted = np.log2(span + 1e-9) - 0.5  # half a level sharper, as interpolating blurs too
     wanted = np.clip(wanted, 0, site.levels - 1)
     levels = range(int(wanted.min()), int(np.ceil(wanted.max())) + 1)
-    image = np.zeros((*grid_xy.shape[:2], 3), np.uint8)
+    image: Image = np.zeros((*grid_xy.shape[:2], 3), np.uint8)
     for level in levels:
         near = cv2.dilate((abs(wanted - level) < 1).astype(np.uint8), np.ones((5, 5))) > 0
         if not near.any():
@@ -189,7 +194,7 @@ def _layer(site: Map, level: int, grid_xy: Floats, needed: Floats, margin_px: in
         window = np.where(valid[..., None], window, np.array(_UNMAPPED, np.uint8))
     level_from_grid[:2, 2] -= low
     where = cv2.transform(grid_xy, level_from_grid[:2])
-    return cv2.remap(window, where, None, cv2.INTER_LINEAR, borderValue=_UNMAPPED)  # type: ignore[call-overload,no-any-return]
+    return cv2.remap(window, where, None, cv2.INTER_LINEAR, borderValue=_UNMAPPED)
 
 
 def _with_sky(image: Image, rise: Floats) -> Image:

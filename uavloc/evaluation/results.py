@@ -37,6 +37,7 @@ class Result:
             system = system_metrics(self.placements, limits) | {
                 "filter": self.settings.filter.name,
                 "wrong_m": limits.wrong_m if self.map else None,
+                "truth_error_m": limits.truth_error_m if self.map else None,
                 "ms_per_frame": 1e3 * self.system_seconds / self.located_frames,
             }
         return {

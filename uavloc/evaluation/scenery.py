@@ -29,7 +29,7 @@ def fractal_noise(
     for octave in range(octaves):
         cells = min(side_px, int(side_px / width_px * 2**octave) + 2)
         total = cv2.resize(total, (cells, cells), interpolation=cv2.INTER_CUBIC)
-        total += falloff**octave * rng.standard_normal((cells, cells), np.float32)
+        total = total + falloff**octave * rng.standard_normal((cells, cells), np.float32)
     return np.asarray(cv2.resize(total, (side_px, side_px), interpolation=cv2.INTER_CUBIC))
 
 

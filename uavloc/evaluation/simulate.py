@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import yaml
 
+from uavloc.cores import core_count
 from uavloc.errors import InputError
 from uavloc.evaluation.dataset import HOMOGRAPHY_COLUMNS
 from uavloc.evaluation.render import Look, Pose, Shot, render
@@ -24,6 +25,7 @@ from uavloc.outputs.csvfile import write_csv
 from uavloc.progress import Progress, silent
 from uavloc.settings import Settings
 from uavloc.settings.evaluation import FlightPlan
+from uavloc.threads import mapped, thread_pool
 
 __all__ = ["FlightPlan", "Look", "Pose", "Shot", "plan_camera", "render", "simulate"]
 
@@ -61,19 +63,26 @@ def simulate(
         if path.resolve().is_relative_to(output.resolve()):
             raise InputError(f"{output} holds the input {path}: choose another folder")
     with new_folder(output, overwrite=overwrite, marker=_MARKER) as folder:
-        site = site if isinstance(site, Map) else Map.open(site, settings, progress)
+        built = site if isinstance(site, Map) else Map.open(site, settings, progress)
         camera, own = plan_camera(plan), list(poses or ())
         plan = plan.model_copy(update={"frames": len(own) or plan.frames})
-        flight = plan_flight(site, plan, camera)
+        flight = plan_flight(built, plan, camera)
         if own:
             flight = [(pose, look) for pose, (_, look) in zip(own, flight, strict=True)]
         frames = folder / ("flight.mp4" if plan.video else "frames")
-        rows = []
-        with (_video if plan.video else _photos)(frames, plan) as write:
-            for index, (pose, look) in enumerate(flight):
-                shot = render(site, pose, camera, look)
-                name = {"frame": write(index, shot.image), "time_s": round(index / plan.rate, 6)}
-                rows.append(name | _truth(site, pose, shot))
+        rows: list[Row] = []
+        store = (_video if plan.video else _photos)(frames, plan)
+        workers = (settings and settings.workers) or core_count()
+        with store as write, thread_pool(workers) as pool:
+            shots = mapped(
+                pool, lambda step: render(built, step[0], camera, step[1]), flight, workers
+            )
+            for index, ((pose, _), shot) in enumerate(zip(flight, shots, strict=True)):
+                name: Row = {
+                    "frame": write(index, shot.image),
+                    "time_s": round(index / plan.rate, 6),
+                }
+                rows.append(name | _truth(built, pose, shot))
                 progress("Simulating", index + 1, len(flight))
         _write_table(folder / "truth.csv", rows)
         description: dict[str, object] = {

@@ -8,30 +8,37 @@ from uavloc.settings.base import Section
 
 POINT_LETTERS = "xyXY"
 """The four numbers of a point pair: x, y in the frame and X, Y in the map."""
+_MAX_PIXELS = 25_000_000  # rendering takes about 70 bytes for each
 Side = Annotated[int, Field(ge=32, le=8192)]
 
 
 class EvaluationSettings(Section):
     """The thresholds of an evaluation. Those of LSR are from Shen et al. 2022."""
 
-    right_px: float = Field(5.0, gt=0, description="a match is right within this of the truth")
-    min_right: int = Field(5, ge=1, description="a frame succeeds with this many right matches")
-    min_precision: float = Field(0.5, ge=0, lt=1, description="and a precision above this")
-    confidence: float = Field(0.95, gt=0, lt=1, description="of LSR's interval")
+    right_px: float = Field(
+        default=5.0, gt=0, description="a match is right within this of the truth"
+    )
+    min_right: int = Field(
+        default=5, ge=1, description="a frame succeeds with this many right matches"
+    )
+    min_precision: float = Field(default=0.5, ge=0, lt=1, description="and a precision above this")
+    confidence: float = Field(default=0.95, gt=0, lt=1, description="of LSR's interval")
     long_side_px: int | None = Field(
-        None, ge=32, description="shrink frames to this before matching them to a map"
+        default=None, ge=32, description="shrink frames to this before matching them to a map"
     )
     within_m: tuple[PositiveFloat, ...] = Field(
-        (1, 2.5, 5, 10, 20, 50), min_length=1, description="report the share within each of these"
+        default=(1, 2.5, 5, 10, 20, 50),
+        min_length=1,
+        description="report the share within each of these",
     )
-    wrong_m: float = Field(25.0, gt=0, description="a position further off is a wrong one")
+    wrong_m: float = Field(default=25.0, gt=0, description="a position further off is a wrong one")
     truth_error_m: float = Field(
-        0.0, ge=0, description="the truth's own error, allowed for when judging `error_m`"
+        default=0.0, ge=0, description="the truth's own error, allowed for when judging `error_m`"
     )
     point: Literal["auto", "center", "camera"] = Field(
-        "auto", description="what to score; auto is the centre where the truth has it"
+        default="auto", description="what to score; auto is the centre where the truth has it"
     )
-    every: int = Field(1, ge=1, description="score only every Nth frame or pair")
+    every: int = Field(default=1, ge=1, description="score only every Nth frame or pair")
     point_order: str | None = Field(
         None,
         description="of labels.csv in the NUST/DHA/GKD download; found from the images if unset",
@@ -48,27 +55,41 @@ class EvaluationSettings(Section):
 class FlightPlan(Section):
     """A simulated flight."""
 
-    frames: int = Field(60, ge=1, le=1_000_000)
-    size: tuple[Side, Side] = Field((640, 360), description="width and height in pixels")
-    focal35_mm: float = Field(24.0, ge=8, le=1000)
-    height_m: float | None = Field(None, gt=0, description="unset: suited to the map's resolution")
-    pitch_deg: float = Field(-90.0, ge=-90, le=-5, description="-90 is straight down")
-    heading_deg: float | None = Field(None, description="unset: along the route, or any for stills")
-    speed_m_s: float = Field(10.0, ge=0, le=1000)
-    fps: float | None = Field(None, ge=0.01, le=240, description="unset: 30 for video, else 1")
-    sequence: bool = Field(True, description="false: unrelated stills")
-    video: bool = Field(False, description="write an MP4 in place of photos")
-    climb: float = Field(0.15, ge=0, le=0.9, description="the share by which the height varies")
-    wobble_deg: float = Field(4.0, ge=0, le=45, description="by which pitch and roll vary")
-    light: float = Field(0.25, ge=0, le=1, description="how much exposure, colour and haze vary")
-    blur_px: float = Field(0.8, ge=0, le=50, description="the largest Gaussian blur")
-    noise: float = Field(3.0, ge=0, le=100, description="the largest noise, in grey levels")
-    distortion: float = Field(0.0, ge=-0.3, le=0.3, description="the lens's k1; barrel if negative")
-    telemetry: bool = Field(False, description="also write the true poses as a flight log")
-    seed: int = Field(0, ge=0)
+    frames: int = Field(default=60, ge=1, le=1_000_000)
+    size: tuple[Side, Side] = Field(default=(640, 360), description="width and height in pixels")
+    focal35_mm: float = Field(default=24.0, ge=8, le=1000)
+    height_m: float | None = Field(
+        default=None, gt=0, description="unset: suited to the map's resolution"
+    )
+    pitch_deg: float = Field(default=-90.0, ge=-90, le=-5, description="-90 is straight down")
+    heading_deg: float | None = Field(
+        default=None, description="unset: along the route, or any for stills"
+    )
+    speed_m_s: float = Field(default=10.0, ge=0, le=1000)
+    fps: float | None = Field(
+        default=None, ge=0.01, le=240, description="unset: 30 for video, else 1"
+    )
+    sequence: bool = Field(default=True, description="false: unrelated stills")
+    video: bool = Field(default=False, description="write an MP4 in place of photos")
+    climb: float = Field(
+        default=0.15, ge=0, le=0.9, description="the share by which the height varies"
+    )
+    wobble_deg: float = Field(default=4.0, ge=0, le=45, description="by which pitch and roll vary")
+    light: float = Field(
+        default=0.25, ge=0, le=1, description="how much exposure, colour and haze vary"
+    )
+    blur_px: float = Field(default=0.8, ge=0, le=50, description="the largest Gaussian blur")
+    noise: float = Field(default=3.0, ge=0, le=100, description="the largest noise, in grey levels")
+    distortion: float = Field(
+        default=0.0, ge=-0.3, le=0.3, description="the lens's k1; barrel if negative"
+    )
+    telemetry: bool = Field(default=False, description="also write the true poses as a flight log")
+    seed: int = Field(default=0, ge=0)
 
     @model_validator(mode="after")
-    def _video_can_be_written(self) -> Self:
+    def _can_be_written(self) -> Self:
+        if self.size[0] * self.size[1] > _MAX_PIXELS:
+            raise ValueError(f"a frame has at most {_MAX_PIXELS // 10**6} megapixels: lower --size")
         if self.video and not self.sequence:
             raise ValueError("unrelated stills cannot be a video: drop --video or --stills")
         if self.video and (self.size[0] % 2 or self.size[1] % 2):
