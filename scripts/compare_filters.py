@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from uavloc import Matches, filter_matches
 
@@ -17,7 +18,7 @@ RIGHT_WITHIN_PX = 5.0
 def sift_matches(query: Path, target: Path) -> Matches:
     sift = cv2.SIFT.create()
     (query_points, query_descriptors), (target_points, target_descriptors) = (
-        sift.detectAndCompute(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE), None)
+        sift.detectAndCompute(np.asarray(Image.open(path).convert("L")), None)
         for path in (query, target)
     )
     pairs = [

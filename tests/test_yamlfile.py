@@ -43,6 +43,8 @@ def test_anchors_share_values_and_merged_keys_can_be_replaced():
     [
         ("a: 1\nb: 2\na: 3", "line 3: 'a' is given twice"),
         ("a:\n\tb: 1", "line 2.*spaces, not tabs"),
+        ("a:\xa01\nb: 2", "no-break spaces"),
+        (r'a: "C:\Users"', "single quotes"),
         ("a: [1", "line 1"),
         ("a: 1\n---\nb: 2", "single document"),
         ("a: !!python/name:os.getcwd", "tag"),

@@ -37,10 +37,10 @@ class _Loader(yaml.SafeLoader):
     def __init__(self, text: str, source: str) -> None:
         super().__init__(text)
         self.source, self.depth, self.deepest, self.nodes = source, 0, 0, 0
-        self.extents: dict[yaml.Node | None, tuple[int, int]] = {}  # values within, levels below
+        self.extents: dict[yaml.Node, tuple[int, int]] = {}  # values within, levels below
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
-        is_alias, before = self.check_event(yaml.AliasEvent), self.nodes  # type: ignore[no-untyped-call]
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        is_alias, before = self.check_event(yaml.AliasEvent), self.nodes
         self.depth += 1
         outer_deepest, self.deepest = self.deepest, self.depth
         self._check_limits()
@@ -88,10 +88,19 @@ def parse_yaml(text: str, name: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        remedy = "indent with spaces, not tabs" if r"'\t'" in cause else "correct the YAML there"
-        raise InputError(f"{name}{line}: {cause}: {remedy}") from None
+        raise InputError(f"{name}{line}: {cause}: {_remedy(cause, text)}") from None
     except (ValueError, LookupError, AttributeError, OverflowError) as error:  # `!!int many`
         raise InputError(f"{name}: a tag or escape does not fit ({error}): remove it") from None
+
+
+def _remedy(cause: str, text: str) -> str:
+    if r"'\t'" in cause:
+        return "indent with spaces, not tabs"
+    if "escape" in cause:
+        return "put a path with backslashes in single quotes"
+    if "\N{NO-BREAK SPACE}" in text:
+        return "the file has no-break spaces, as text pasted from a page does: retype them"
+    return "correct the YAML there"
 
 
 def read_yaml(path: str | Path) -> Any:

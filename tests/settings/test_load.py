@@ -43,7 +43,7 @@ def test_the_other_presets_differ_in_effort_and_always_verify():
 
 
 def test_options_go_over_the_file_and_the_file_over_its_preset(load):
-    text = "preset: fast\nsearch: {effort: 3}\ntrack.max_drift_m: 5\nworkers: 2"
+    text = "preset: Fast\nsearch: {effort: 3}\ntrack.max_drift_m: 5\nworkers: 2"
     settings = load(text, {"track.max_drift_m": 7, "workers": None})
     assert settings.search.proposers == load_settings("fast").search.proposers
     assert (settings.search.effort, settings.track.max_drift_m, settings.workers) == (3, 7, 2)

@@ -1,6 +1,7 @@
 """The `uavloc` command: its subcommands, and how failures become exit statuses."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -91,6 +92,11 @@ def main() -> None:
     """The program's entry point."""
     # The matrices here are small, and OpenBLAS's idle threads spin on cores that ours need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make long-lived objects by the hundred thousand: at the default of 700, looking
+    # through them for cycles takes 0.2 s more.
+    gc.set_threshold(20_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # any file name can be shown
     status = run()
     gc.freeze()  # spares the interpreter a last walk over every object of numba and torch
     sys.exit(status)

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, create_model
 from uavloc.errors import InputError
 from uavloc.jobs.locate import Job
 from uavloc.settings.base import Section
-from uavloc.settings.load import PRESETS, anchored, load_settings, merged, nested, validated
+from uavloc.settings.load import anchored, is_preset, load_settings, merged, nested, validated
 from uavloc.settings.options import KEYS, as_overrides
 from uavloc.yamlfile import read_yaml
 
@@ -106,7 +106,7 @@ def _entry(
         return folder / Path(name).expanduser()
 
     config = lines.get("config")
-    config = config if config in (None, *PRESETS) else located(config)
+    config = config if config is None or is_preset(config) else located(config)
     try:
         overrides: dict[str, Any] = {}
         for layer in (inherited, own):

@@ -102,7 +102,7 @@ def connect(address: str) -> Iterator[Cluster]:
 
 
 def _check_versions(client: "Client") -> None:
-    reports = client.get_versions(packages=["uavloc"])
+    reports: Any = client.get_versions(packages=["uavloc"])
     for name, report in {"the scheduler": reports["scheduler"], **reports["workers"]}.items():
         if (version := report["packages"].get("uavloc")) != __version__:
             found = f"uavloc {version}" if version else "no uavloc"

@@ -33,10 +33,14 @@ def load_settings(
     return validated(Settings, merged(data, nested(given, source)), blamed)
 
 
+def is_preset(name: object) -> bool:
+    return isinstance(name, str) and name.lower() in PRESETS
+
+
 def _read_config(config: str | Path) -> dict[str, Any]:
     from uavloc.yamlfile import read_yaml
 
-    path = _PRESET_FOLDER / f"{config}.yaml" if config in PRESETS else Path(config)
+    path = _PRESET_FOLDER / f"{str(config).lower()}.yaml" if is_preset(config) else Path(config)
     if not path.exists():
         raise InputError(
             f"{config} is neither a settings file nor a preset: "
@@ -44,7 +48,7 @@ def _read_config(config: str | Path) -> dict[str, Any]:
         )
     data = nested(read_yaml(path), str(path))
     preset = data.pop("preset", None)
-    if preset is not None and preset not in PRESETS:
+    if preset is not None and not is_preset(preset):
         raise InputError(f"{path}: no preset is called {preset!r}: use {', '.join(PRESETS)}")
     return merged(_read_config(preset) if preset else {}, anchored(data, path.parent))
 
