@@ -1,5 +1,6 @@
 """One run, from its inputs to its folder: what `locate` and every job of a batch do."""
 
+import logging
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,6 +63,7 @@ def run_job(
     key = fingerprint(flight.files, site.fingerprint, settings_text, __version__)
     if resume and _is_finished(job.output):
         if _fingerprint_of(job.output) == key:
+            logging.getLogger("uavloc").info("%s is already finished", job.output)
             return read_run(job.output).summary
         if not (overwrite or (job.output / WORK).exists()):
             raise InputError(
