@@ -106,6 +106,15 @@ def test_moved_truth_changes_the_scores_and_not_the_answers(dataset, rows, tmp_p
     assert metrics["filters"] == {}
 
 
+def test_a_flight_that_is_all_lost_is_scored_and_drawn(dataset, rows, tmp_path):
+    folder = dataset(rows[:1])
+    (folder / "frames/000.jpg").write_bytes(b"not a picture")
+    system = evaluate(folder, tmp_path / "out", [], QUICK)["system"]
+    assert (system["placed"], system["within_m"]["50"], system["median_m"]) == (0, 0, None)
+    assert "000.jpg" in read_rows(tmp_path / "out/frames.csv")[0]["reason"]
+    assert (tmp_path / "out/plots/route.pdf").is_file()
+
+
 def test_gnss_truth_has_no_lsr_and_says_why(dataset, rows, tmp_path):
     folder = dataset(rows[:2], ["frame", "camera_lat", "camera_lon"], camera={"focal35": 24})
     metrics = evaluate(folder, tmp_path / "out", None, QUICK, plots=False)

@@ -22,6 +22,7 @@ _WIDTH_IN = 7.0
 _INKS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
 _BACKDROP_PX = 1400
+_ROOM_MAP_PX = 50  # around the route, so that a hover has some map to stand on
 _PLAIN = FuncFormatter(lambda value, _: f"{value:g}")
 Styles = dict[str, tuple[str, str]]
 
@@ -146,7 +147,9 @@ def _route(figure: Figure, result: Result, _: Styles) -> None:
     found = sheet.place([p.truth * np.nan if p.found is None else p.found for p in placements])
     whole = sheet.box_around(np.zeros((0, 2)))
     points = np.vstack([truth, found])
-    box = sheet.box_around(points[((points >= whole[:2]) & (points <= whole[2:])).all(axis=1)])
+    points = points[((points >= whole[:2]) & (points <= whole[2:])).all(axis=1)]
+    room_m = _ROOM_MAP_PX * sheet.gsd_m
+    box = sheet.box_around(np.vstack([points - room_m, points + room_m]))
     backdrop = sheet.backdrop(box, _BACKDROP_PX)
     left, top, right, bottom = backdrop.box
     # The sheet's y runs south; the axes count east and north from the picture's corner.
