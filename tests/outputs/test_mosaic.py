@@ -126,3 +126,15 @@ def test_what_must_not_be_written_is_refused(survey, landscape, tmp_path):
         write_mosaic(survey.run, tmp_path / "fine.tif", gsd_m=1e-4)
     with pytest.raises(InputError, match="above zero"):
         write_mosaic(survey.run, tmp_path / "none.tif", gsd_m=0)
+
+
+def test_a_full_disk_leaves_no_mosaic(survey, tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1_500_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="could not be written in full"):
+            write_mosaic(survey.run, tmp_path / "mosaic.tif")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == []

@@ -161,6 +161,11 @@ def test_unrelated_stills_are_not_joined(survey):
     assert Shapes(survey.fixes, connected=False).lines == []
 
 
+def test_no_line_crosses_a_cut_in_a_video(video):
+    fixes = [replace(video.fixes[row], time_s=i / 30) for i, row in enumerate((0, 1, 50, 51))]
+    assert [line.tolist() for line in Shapes(fixes, connected=True).lines] == [[0, 1], [2, 3]]
+
+
 def test_the_picture_shows_the_track(video):
     image = cv2.imread(str(video.run / "track.jpg"))[:-40, :, ::-1].astype(int)
     for colour in ("fix", "tracked"):

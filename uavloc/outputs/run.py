@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from operator import itemgetter
 from pathlib import Path
@@ -27,6 +26,7 @@ from uavloc.outputs.shapes import Shapes
 from uavloc.outputs.summary import Summary, summarize
 from uavloc.outputs.track_picture import PICTURE_FILE, write_picture
 from uavloc.settings import Settings
+from uavloc.threads import thread_pool
 from uavloc.track.audit import audit_gnss
 from uavloc.track.result import Track
 from uavloc.version import __version__
@@ -119,9 +119,11 @@ def write_run(
     box = sheet.box_around(_in_view(shapes, sheet))
     side = _LONG_OVERVIEW_PX if len(track) > _LONG_FLIGHT_FRAMES else _OVERVIEW_PX
     # Decoding and warping release the interpreter, which the tables keep busy.
-    with ThreadPoolExecutor(1) as pool:
+    with thread_pool(1) as pool:
         overview = pool.submit(sheet.backdrop, box, side)
         keyframes = pool.submit(fetch_keyframes, shapes, flight, sheet)
+        if settings.workers == 1:
+            keyframes.result()
         files = write_rows(folder, track.fixes)
         write_geojson(folder / GEOJSON_FILE, shapes)
         write_picture(folder / PICTURE_FILE, shapes, sheet, overview.result())

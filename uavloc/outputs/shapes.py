@@ -13,6 +13,8 @@ from uavloc.track.placements import Placements
 
 # Neighbouring frames further apart than this many footprints were not flown between: it is a cut.
 _CUT_FOOTPRINTS = 3.0
+# And so is a tenth of that within this time, which only a video's frames are.
+_INSTANT_S = 0.2
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,9 @@ class Shapes:
         if not len(placed):
             return []
         steps_m = distance_m(self.centres[placed[:-1]], self.centres[placed[1:]])
-        joined = (np.diff(placed) == 1) & (steps_m <= _CUT_FOOTPRINTS * self.reach_m * self.stride)
+        steps_s = np.diff(np.array([self.fixes[index].time_s for index in placed], float))
+        share = np.where((steps_s > 0) & (steps_s < _INSTANT_S), 0.1, self.stride)
+        joined = (np.diff(placed) == 1) & (steps_m <= _CUT_FOOTPRINTS * self.reach_m * share)
         return np.split(placed, np.flatnonzero(~(joined & self.connected)) + 1)
 
     @property

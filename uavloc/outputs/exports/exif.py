@@ -73,7 +73,8 @@ def _fields(fix: Fix, order: str) -> dict[int, Field]:
         return rationals(minutes // 60, 1, minutes % 60, 1, microseconds, 1_000_000)
 
     lat, lon = position(fix)
-    method = b"ASCII\0\0\0uavloc " + (b"image centre" if fix.camera_lat is None else b"camera")
+    # In GPSAreaInformation, since GPSProcessingMethod takes only a few fixed words.
+    what = b"ASCII\0\0\0uavloc " + (b"image centre" if fix.camera_lat is None else b"camera")
     fields = {
         0: (_BYTE, 4, bytes([2, 3, 0, 0])),
         1: text("N" if lat >= 0 else "S"),
@@ -81,7 +82,7 @@ def _fields(fix: Fix, order: str) -> dict[int, Field]:
         3: text("E" if lon >= 0 else "W"),
         4: angle(lon),
         18: text("WGS-84"),
-        27: (_UNDEFINED, len(method), method),
+        28: (_UNDEFINED, len(what), what),
     }
     if fix.altitude_m is not None:
         fields[5] = _BYTE, 1, bytes([fix.altitude_m < 0])

@@ -18,7 +18,7 @@ _SEGMENT_BYTES, _START_OF_SCAN = 0xFFFF - 2, 0xFFDA
 _VIDEO_QUALITY = 95
 # Photogrammetry programs trust a position in XMP, and its stated accuracy, before EXIF's.
 _XMP_NAME = (
-    rb"(?:drone-dji|drone-parrot|exif|Camera):"
+    rb"(?:drone-dji|drone-parrot|sensefly|exif|Camera):"
     rb"(?:(?:Gps|GPS)?(?:Latitude|Longt?itude)|GPS(?:XY|Z)Accuracy|RtkFlag|RtkStd(?:Lon|Lat|Hgt))"
 )
 _XMP_POSITION = re.compile(rb"""\b%b=(?:"[^"]*"|'[^']*')|<(%b)>[^<]*</\1>""" % ((_XMP_NAME,) * 2))

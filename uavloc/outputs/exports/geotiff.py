@@ -7,10 +7,12 @@ import cv2
 import numpy as np
 import rasterio
 
+from uavloc.cores import core_count
 from uavloc.flights.frame import Frame
 from uavloc.locate.fix import Fix
 from uavloc.outputs.exports.job import Job
 from uavloc.outputs.ground import Drape, grid_around, ground_crs, resolution_m
+from uavloc.threads import mapped, thread_pool
 
 # The far half of an oblique frame would swell the raster without adding detail.
 _MOST_PIXELS_A_PIXEL = 6
@@ -30,11 +32,14 @@ def write(folder: Path, job: Job) -> None:
     crs = ground_crs(placed[len(placed) // 2])
     stems = Counter(Path(job.photo_name(fix)).stem.casefold() for fix in placed)
     plain = max(stems.values()) == 1  # a.jpg and a.png must not become one file
-    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
-        for fix, frame in job.frames("Writing GeoTIFFs"):
-            name = Path(job.photo_name(fix))
-            raster = _raster(fix, frame, crs)
-            (folder / f"{name.stem if plain else name.name}.tif").write_bytes(raster)
+
+    def write_one(pair: tuple[Fix, Frame]) -> None:
+        name = Path(job.photo_name(pair[0]))
+        (folder / f"{name.stem if plain else name.name}.tif").write_bytes(_raster(*pair, crs))
+
+    workers = job.run.settings.workers or core_count()
+    with thread_pool(workers) as pool:
+        list(mapped(pool, write_one, job.frames("Writing GeoTIFFs"), ahead=workers))
 
 
 def _raster(fix: Fix, frame: Frame, crs: str) -> bytes:
@@ -48,8 +53,8 @@ def _raster(fix: Fix, frame: Frame, crs: str) -> bytes:
     covered = drape.covered(size)
     image = drape.lay(drape.decode(frame), size, cv2.INTER_CUBIC)
     place = {"crs": crs, "transform": rasterio.Affine(*grid.affine)}
-    with rasterio.MemoryFile() as memory:
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True), rasterio.MemoryFile() as memory:
         with memory.open(width=size[0], height=size[1], **place, **_PROFILE) as raster:
-            raster.write(np.moveaxis(cv2.copyTo(image, covered), -1, 0))
+            raster.write(np.stack(cv2.split(cv2.copyTo(image, covered))))
             raster.write_mask(covered)
         return bytes(memory.read())

@@ -1,5 +1,6 @@
 """GeoPackage 1.3 (OGC 12-128r17), with the layers frames, cameras, path and footprints."""
 
+import errno
 import sqlite3
 import struct
 from collections.abc import Iterable, Mapping
@@ -53,10 +54,11 @@ Feature = tuple[Floats | None, Iterable[object]]
 
 def write(path: Path, job: Job) -> None:
     try:
+        path.touch()  # if this is not allowed, the system says why better than SQLite
         with closing(sqlite3.connect(path)) as database, database:
             _fill(database, job)
-    except sqlite3.OperationalError as error:  # how SQLite reports a full or read-only disk
-        raise OSError(f"{path.parent}: {error}") from error
+    except sqlite3.OperationalError as error:  # how SQLite reports a full disk
+        raise OSError(errno.ENOSPC, str(error), str(path.parent)) from error
 
 
 def _fill(database: sqlite3.Connection, job: Job) -> None:

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-import rasterio
 
 from uavloc.cores import core_count
 from uavloc.errors import InputError, LimitError
@@ -21,7 +20,7 @@ from uavloc.geometry.homography import transform, translation
 from uavloc.locate.fix import Fix
 from uavloc.outputs.ground import grid_around, ground_crs, resolution_m
 from uavloc.outputs.inputs import frames_of
-from uavloc.outputs.mosaic.canvas import BLOCK_PX, Canvas
+from uavloc.outputs.mosaic.canvas import BLOCK_PX, Canvas, open_canvas
 from uavloc.outputs.mosaic.choice import choose_frames
 from uavloc.outputs.mosaic.exposure import fit_exposure
 from uavloc.outputs.mosaic.seams import Seams, Share
@@ -32,7 +31,6 @@ from uavloc.progress import Progress, silent
 
 MAX_PIXELS = 50_000_000_000
 """In the mosaic's bounding box: 11 km square at 5 cm."""
-_CACHE_MB = 128
 
 
 @dataclass(frozen=True)
@@ -90,14 +88,13 @@ def write_mosaic(
     with (
         replacing(path) as temporary,
         TemporaryDirectory(prefix=WORK, dir=path.parent, ignore_cleanup_errors=True) as work,
-        rasterio.Env(GDAL_CACHEMAX=_CACHE_MB << 20),
-        Canvas(Path(work, "canvas.tif"), grid, size) as canvas,
+        open_canvas(Path(work), grid, size) as canvas,
     ):
         seams = Seams(sketches, exposure, size, Path(work))
         for index, (_, frame) in enumerate(_pass(opened, fixes, "Blending", progress)):
             _paint(canvas, size, sketches, index, seams.share(index), frame)
         progress("Compressing", 0, None)
-        canvas.finish(temporary, core_count())
+        canvas.finish(temporary, run.settings.workers or core_count())
     return Mosaic(path, size, gsd_m, crs, len(fixes))
 
 

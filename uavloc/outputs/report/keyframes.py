@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # Fetching a picture costs about half as much as locating a photo, and as much as tracking ten
 # frames of video. The most, with a piece of map under each, come to about 10 MB.
 _FRAMES_A_PICTURE = {"photos": 12, "video": 200}
-_FEWEST, _MOST = 5, 48
+_FEWEST, _MOST = 6, 48
 _PICTURE_PX, _DETAIL_PX = 720, 640
 
 

@@ -71,9 +71,11 @@
     write(pen, "Status", 0, TOP + BAND / 2, "left", "#16202e");
     for (const status of [1, 0, LOST]) {  // the rarer on top
       pen.fillStyle = colours[STATUSES[status]];
+      // Fixes a pixel apart would hide the many more tracked frames between them.
+      const band = status === 0 && run.summary.tracked && run.summary.fix > width / 8 ? BAND / 3 : BAND;
       for (const index of everyIndex.filter(index => rows.status[index] === status)) {
         const from = Math.floor(edge(index));
-        pen.fillRect(from, TOP, Math.max(Math.ceil(edge(index + 1)) - from, 1), BAND);
+        pen.fillRect(from, TOP, Math.max(Math.ceil(edge(index + 1)) - from, 1), band);
       }
     }
     charts.forEach((chart, number) => drawChart(pen, chart, TOP + BAND + GAP + number * (CHART + GAP)));
