@@ -9,7 +9,7 @@ from kornia.feature import ALIKED
 from uavloc.features.keypoints import Features
 from uavloc.geometry.arrays import Image, Mask
 
-_THRESHOLD = 0.1  # half the default: blurred satellite maps score low
+_THRESHOLD = 0.05  # a quarter of the default: blurred satellite maps score low
 _MAX_KEYPOINTS = 1500
 
 

@@ -34,6 +34,17 @@ def two_nearest(query: NDArray[Any], target: NDArray[Any]) -> tuple[Indices, Flo
     return nearest, ratio
 
 
+def mutual_nearest(query: Floats, target: Floats) -> tuple[Indices, Indices, Floats]:
+    """For small sets of unit vectors: the rows of each that choose each other, and their ratios."""
+    if len(target) < 2 or not len(query):
+        return np.zeros(0, int), np.zeros(0, int), np.zeros(0)
+    cosines = query.astype(np.float32, copy=False) @ target.T
+    nearest = cosines.argmax(axis=1)
+    rows = np.flatnonzero(cosines[np.arange(len(query)), nearest] >= cosines.max(axis=0)[nearest])
+    second, first = np.maximum(1 - np.partition(cosines[rows], -2)[:, -2:], 1e-6).T
+    return rows, nearest[rows], np.sqrt(first / second)
+
+
 def paired(query: Features, target: Features, ratio: Floats) -> Matches:
     """Row i of `query` matched with row i of `target`."""
     return Matches(

@@ -24,6 +24,9 @@ from uavloc.maps.store import Map
 # without one can tell; with one, the image shows the slope and the prior need only be loose.
 _GIMBAL_DEG = 1.0
 _SLOPE_ASSUMED, _SLOPE_LOOSE, _SLOPE_MAPPED = 0.035, 0.1, 0.004
+# A focal length or a gimbal is off by a few percent throughout a flight, and so is the distance
+# from the camera to the ground that an oblique view shows.
+_OFFSET_BIAS = 0.04
 # Steeper than this, and it is the recorded pitch that is wrong.
 _MAX_SLOPE = 0.3
 _SAMPLES = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 3)] * 2), axis=-1).reshape(-1, 2)
@@ -65,7 +68,8 @@ def solve_poses(
         free = np.swapaxes([_prior(Recorded(), placements[row].plane) for row in rows], 0, 1)
         again = resect(start[rows], ground[rows], rays[rows], weights[rows], *free)
         solutions[rows], errors[rows] = again
-    return solutions, np.hypot(errors, sigma_m)
+    offsets = _OFFSET_BIAS * np.hypot(*solutions[:, :2].T)
+    return solutions, np.sqrt(errors**2 + sigma_m**2 + offsets**2)
 
 
 def _prior(recorded: Recorded, plane: Plane | None) -> Floats:

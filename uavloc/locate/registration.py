@@ -27,8 +27,9 @@ _FINE_RADIUS_PX = 4
 _INLIER_PX = 1.5
 # Patches overlap ninefold, so each is worth less than its own half pixel of error suggests.
 _PATCH_NOISE_PX = 1.5
-_SETTLED_PX = 0.8
+_SETTLED_PX = 1.0
 _MAX_ROUNDS = 3
+_BACKWARDS = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,7 @@ def map_as_seen(site: Map, grid_from_image: Floats, size: Size) -> tuple[Image, 
     rgb, valid = site.rgb(level, low[0], low[1], width, height)
     warp = translation(*-low) @ to_level
     known = cv2.warpPerspective(valid.view(np.uint8), warp, size, flags=cv2.WARP_INVERSE_MAP)
-    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-    return cv2.warpPerspective(rgb, warp, size, flags=flags), known.view(bool)
+    return cv2.warpPerspective(rgb, warp, size, flags=_BACKWARDS), known.view(bool)
 
 
 def is_plausible(view: View, site: Map, guess: Floats) -> bool:
@@ -127,25 +127,39 @@ def align_coarsely(
 
 
 def align_finely(view: View, site: Map, guess: Floats, give_up_below: float = 0) -> Registration:
-    """Match patches and fit a homography to them, until it settles."""
-    best = Registration(guess, 0.0)
+    """Match patches and fit a homography to them, until it settles.
+
+    The score is the mean `significance` at the two resolutions. A wrong place that chance has
+    favoured at one is seldom favoured at the other, so the mean parts right from wrong better.
+    """
     for _ in range(_MAX_ROUNDS):
         if not is_plausible(view, site, guess):
-            break
+            return Registration(guess, 0.0)
         overlay = _Overlay.of(view, site, guess, FINE_SPAN, _FINE_RADIUS_PX)
         fit, ties = overlay.refit(np.eye(3), (4.0, 3.0, 2.0, 2.0))
-        guess, pixel = fit.homography @ overlay.from_view, overlay.pixel
-        spots = cell_centres(overlay.volume)
-        shift = np.linalg.solve(overlay.to_grid, fit.homography)
+        guess, shift = (
+            fit.homography @ overlay.from_view,
+            np.linalg.solve(overlay.to_grid, fit.homography),
+        )
         to_theirs = translation(_FINE_RADIUS_PX, _FINE_RADIUS_PX) @ shift
-        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-        theirs = cv2.warpPerspective(overlay.theirs, to_theirs, size_of(overlay.ours), flags=flags)
-        shown = np.count_nonzero(overlay.volume[:, :, _FINE_RADIUS_PX, _FINE_RADIUS_PX])
-        inliers = int(np.count_nonzero(fit.residuals < _INLIER_PX * pixel))
-        score = significance(overlay.ours, theirs)
-        best = Registration(guess, score, inliers, int(shown), fit.centre_sigma, pixel, ties)
-        if np.hypot(*(transform(shift, spots) - spots).T).mean() < _SETTLED_PX:
+        size = size_of(overlay.ours)
+        fine = significance(
+            overlay.ours, cv2.warpPerspective(overlay.theirs, to_theirs, size, flags=_BACKWARDS)
+        )
+        spots = (3 * corners(size) + 2 * centre(size)) / 5
+        moved = np.hypot(*(transform(shift, spots) - spots).T).mean()
+        if moved < _SETTLED_PX or fine < give_up_below:
             break
-        if score < give_up_below:
-            break
-    return best if is_plausible(view, site, guess) else Registration(guess, 0.0)
+    if not is_plausible(view, site, guess):
+        return Registration(guess, 0.0)
+    ours, from_view = view.field(COARSE_SPAN * np.sqrt(view.frames))
+    theirs = structure_field(*map_as_seen(site, guess @ np.linalg.inv(from_view), size_of(ours)))
+    return Registration(
+        guess,
+        score=(fine + significance(ours, theirs)) / 2,
+        inliers=int(np.count_nonzero(fit.residuals < _INLIER_PX * overlay.pixel)),
+        patches=int(np.count_nonzero(overlay.volume[:, :, _FINE_RADIUS_PX, _FINE_RADIUS_PX])),
+        centre_sigma=fit.centre_sigma,
+        pixel=overlay.pixel,
+        ties=ties,
+    )

@@ -14,10 +14,11 @@ from uavloc.locate.hints import hint_for
 from uavloc.locate.picture import Picture
 from uavloc.locate.placement import Outcome, Placement
 from uavloc.locate.pose import on_terrain
+from uavloc.locate.prediction import register_near
 from uavloc.locate.proposers.keypoints import KeypointSearch
 from uavloc.locate.region import Region
-from uavloc.locate.registration import COARSE_SPAN, Registration, align_coarsely, align_finely
-from uavloc.locate.verdict import Verifier, ground_span, threshold
+from uavloc.locate.registration import COARSE_SPAN, Registration
+from uavloc.locate.verdict import Verifier
 from uavloc.locate.view import NADIR_DEG, View, tilt_of, view_of
 from uavloc.maps.store import Map
 from uavloc.settings import Settings
@@ -31,8 +32,8 @@ STILL_BUDGET = 600.0
 _TRIAL_PITCHES_DEG = (-45.0, -62.0)
 _PITCH_TOLERANCE_DEG = 20.0
 _BLANK_ENERGY = 0.004  # the mean square of a field; textured ground gives 0.05 to 0.2
+_WEAK_SCORE = 7.5
 _UNVERIFIED_INLIERS = 6
-_MAX_COARSE_RADIUS = 14
 
 
 class Searcher:
@@ -78,17 +79,8 @@ class Searcher:
         if view is None:
             return None
         guess = prediction.grid_from_frame @ np.linalg.inv(view.from_frame)
-        if not is_sound(guess, view.size):
-            return None
-        span = ground_span(view, guess) / np.sqrt(view.frames)
-        radius = 3 * prediction.sigma / span * COARSE_SPAN
-        if radius > 1.5:
-            reach = int(np.clip(radius + 2, 4, _MAX_COARSE_RADIUS))
-            guess = align_coarsely(view, self.site, guess, reach).grid_from_view
-        # A wider window has more places to be wrong in.
-        needed = threshold() + np.log(np.clip(radius, 1, _MAX_COARSE_RADIUS)) / 2
-        found = align_finely(view, self.site, guess, needed - 2.5)
-        return self._placed(picture, view, found, "prediction") if found.score > needed else None
+        found = register_near(view, self.site, guess, prediction.sigma)
+        return found and self._placed(picture, view, found, "prediction")
 
     def _views(self, picture: Picture) -> Iterator[View]:
         """Rectified by the recorded angles, else as if straight down and then by trial tilts."""
@@ -125,6 +117,8 @@ class Searcher:
         # Patches that disagree mean relief or change, which also moves those that agree.
         unexplained = 1 - found.inliers / max(found.patches, 1)
         sigma = np.hypot(found.centre_sigma, found.pixel * (0.35 + 1.2 * unexplained**2))
+        if self.settings.search.verify:  # a weak score is often a hold on one part of the view
+            sigma *= 1 + (_WEAK_SCORE / found.score) ** 4
         homography = found.grid_from_view @ view.from_frame
         placement = Placement(homography, float(sigma), method, found.score, found.inliers)
         if self.site.has_terrain and picture.camera and len(found.ties) and view.frames == 1:

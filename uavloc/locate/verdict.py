@@ -19,17 +19,17 @@ MIRRORED = "its mirror image matches the map as well or better: is the image or 
 
 # The best of n wrong places scores about sqrt(2 ln n) times a constant. That constant, and a
 # margin, come from the off-map and mirrored frames of scripts/false_fixes.py.
-_CHANCE = 1.1
-_MARGIN = 1.0
+_CHANCE = 1.0
+_MARGIN = 1.2
 # One alignment chooses the best of about this many distinguishable homographies.
 _TRIALS_PER_ALIGNMENT = 1e4
 # Headings x scales x tilts that a search tells apart, and positions per footprint of area.
 _TRIALS_PER_FOOTPRINT = 50 * 10 * 400
-_LEAD = 1.35
+LEAD = 1.35
 """The winner's score over its best rival's."""
 # Symmetric ground (a boulevard, a roundabout) agrees with its own turned, shifted or mirrored
 # image in up to half of its patches. Past these, the whole view agrees and no such test is needed.
-_BEYOND_DOUBT_SCORE, _BEYOND_DOUBT_SHARE = 27.0, 0.55
+_BEYOND_DOUBT_SCORE, _BEYOND_DOUBT_SHARE = 22.0, 0.55
 _FINALISTS = 3
 _COARSE_FLOOR = 10.0  # no place that went on to pass has been seen to start lower
 _SAME_PLACE = 0.12  # of the footprint's span
@@ -73,7 +73,7 @@ class Verifier:
             span = ground_span(self.view, best.registration.grid_from_view)
             if best.score < threshold(max(self.region.area / span**2, 1)):
                 return None
-            if any(rival.score * _LEAD > best.score for rival in self.candidates[1:2]):
+            if any(rival.score * LEAD > best.score for rival in self.candidates[1:2]):
                 return None
             if any(best is earlier for earlier in self._challenged):
                 return best
@@ -93,7 +93,7 @@ class Verifier:
             same = [
                 candidate
                 for candidate in self.candidates
-                if _is_same(self.view, candidate.registration, found)
+                if is_same_place(self.view, candidate.registration, found)
             ]
             if all(found.score > 1.05 * candidate.score for candidate in same):
                 others = [c for c in self.candidates if not any(c is s for s in same)]
@@ -113,7 +113,7 @@ class Verifier:
             hopeless = found.score < max([_COARSE_FLOOR, *(f.score / 2 for f in finalists)])
             if hopeless or len(finalists) == _FINALISTS:
                 break
-            if not any(_is_same(view, found, other) for other in finalists):
+            if not any(is_same_place(view, found, other) for other in finalists):
                 finalists.append(found)
         return list(
             self.mapper(
@@ -128,8 +128,8 @@ class Verifier:
         self._add(twins(self.view, self.site, found.grid_from_view), best.method)
         if is_beyond_doubt(found):
             # Nothing better will turn up, so a tie is final.
-            if any(rival.score * _LEAD > best.score for rival in self.candidates[1:2]):
-                self.refusal = AMBIGUOUS if self.candidates[0].score < _LEAD * best.score else ""
+            if any(rival.score * LEAD > best.score for rival in self.candidates[1:2]):
+                self.refusal = AMBIGUOUS if self.candidates[0].score < LEAD * best.score else ""
             return
         from uavloc.locate.proposers.sweep import Sweep  # scipy takes a quarter second to import
 
@@ -138,7 +138,7 @@ class Verifier:
         # A sweep has met the plain rivals already.
         views = [mirrored] if best.method == "sweep" else [mirrored, self.view]
         flipped, *plain = self.mapper(
-            lambda view: Sweep.around(view, self.site, middle, span), views
+            lambda view: Sweep.around(view, self.site, middle, [span]), views
         )
         for guesses in plain:
             self._add(guesses, best.method)
@@ -152,7 +152,7 @@ def is_beyond_doubt(found: Registration) -> bool:
     return found.score > _BEYOND_DOUBT_SCORE and found.inliers > _BEYOND_DOUBT_SHARE * found.patches
 
 
-def _is_same(view: View, a: Registration, b: Registration) -> bool:
+def is_same_place(view: View, a: Registration, b: Registration) -> bool:
     spots = (corners(view.size) + centre(view.size)) / 2
     gaps = transform(a.grid_from_view, spots) - transform(b.grid_from_view, spots)
     return bool(np.hypot(*gaps.T).mean() < _SAME_PLACE * ground_span(view, a.grid_from_view))

@@ -11,6 +11,8 @@ from uavloc.track.odometry import Link
 
 # Errors in scale and heading that a link adds, per span travelled, beyond what its fit shows.
 _SKEW_PER_SPAN = 0.008
+# A link is noisy where the ground is not flat, and there its plane changes from frame to frame.
+_SKEW_PER_NOISE = 6.0
 _GATE_SIGMAS, _GATE_SPANS = 4.0, 0.08
 
 
@@ -41,7 +43,11 @@ class Estimate:
         travelled = float(np.hypot(*(middle - self.middle)))
         noise = link.sigma * span / (size[0] * size[1]) ** 0.5
         sigma = (self.sigma**2 + noise**2) ** 0.5 + travelled * self.skew
-        skew = self.skew**2 + (2 * noise / span) ** 2 + _SKEW_PER_SPAN**2 * travelled / span
+        skew = (
+            self.skew**2
+            + (_SKEW_PER_NOISE * noise / span) ** 2
+            + _SKEW_PER_SPAN**2 * travelled / span
+        )
         return Estimate(homography, size, middle, span, sigma, skew**0.5, self.floor, self.plane)
 
     def agrees_with(self, other: "Estimate") -> bool:

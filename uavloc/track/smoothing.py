@@ -19,7 +19,7 @@ UNCONFIRMED = "one weak match, which the ground flown over next did not bear out
 NOT_SEARCHED = "no fix before the next cut, and repeated searches had failed: try --independent"
 
 # A fix below this must be borne out by another over fresh ground, if the flight goes on that far.
-_SELF_STANDING_SCORE = 13.0
+_SELF_STANDING_SCORE = 12.0
 _FRESH_SPANS, _FAR_SPANS = 0.7, 1.5
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from uavloc.features.aliked import Aliked
 from uavloc.features.keypoints import Features
-from uavloc.features.matching import paired, two_nearest
+from uavloc.features.matching import mutual_nearest, paired
 from uavloc.files import replacing
 from uavloc.filters import filter_matches
 from uavloc.geometry.arrays import Floats
@@ -31,12 +31,12 @@ Tile = tuple[int, int, int]
 _TILE_PX, _MARGIN_PX = 448, 32
 # The map's levels are an octave apart and the model bears a third either way, so two sizes of the
 # frame meet every scale; it bears 45 degrees of turn, so eight headings are plenty.
-_SPANS = (200.0, 280.0)
+_SPANS = (280.0, 200.0)
 _HEADINGS_DEG = (0, 180, 90, 270, 45, 225, 135, 315)
 _MAX_TILES = 60
 """About 40 s of CPU, once. Levels finer than this allows are left out."""
 _MIN_LEVEL_PX = 300
-_RATIO = 0.97
+_PLACES, _MIN_SUPPORT = 3, 8
 _BORDER = np.ones((9, 9), np.uint8)
 
 
@@ -63,10 +63,12 @@ class LearnedProposer:
                 angle = (hint.angle or 0) + np.radians(heading_deg)
                 matches = self._matches(view, span * np.sqrt(view.frames), angle, target)
                 found = fit_matches(matches[filter_matches(matches, "iplv")], view)
-                places = [guess for support, guess in agreed_places(matches, 2) if support > 3]
-                yield [found.grid_from_view, *places[1:]] if found else places
+                places = [
+                    g for support, g in agreed_places(matches, _PLACES) if support >= _MIN_SUPPORT
+                ]
+                yield [found.grid_from_view, *places] if found else places
 
-    def _matches(self, view: View, span: float, angle: float, target: Features) -> Matches:
+    def _matches(self, view: View, span: float, angle: float, target: list[Features]) -> Matches:
         rgb, valid, from_view = view.layer(span)
         turn = similarity(1, angle, centre(size_of(rgb)), (0, 0))
         outline = transform(turn, corners(size_of(rgb)))
@@ -76,9 +78,13 @@ class LearnedProposer:
         found = self._model(rgb, cv2.erode(shown.view(np.uint8), _BORDER).view(bool))
         xy = transform(np.linalg.inv(turn @ from_view), found.xy)
         query = Features(xy, found.size / from_view[0, 0], found.angle - angle, found.descriptors)
-        nearest, ratios = two_nearest(query.descriptors, target.descriptors)
-        rows = np.flatnonzero(ratios < _RATIO)
-        return paired(query[rows], target[nearest[rows]], ratios[rows])
+        # Tile by tile: against a whole map, the right neighbour is too seldom the nearest.
+        pairs = [mutual_nearest(query.descriptors, tile.descriptors) for tile in target]
+        rows, _, ratios = (np.concatenate(column) for column in zip(*pairs, strict=True))
+        theirs = [tile[nearest] for tile, (_, nearest, _) in zip(target, pairs, strict=True)]
+        names = ("xy", "size", "angle", "descriptors")
+        joined = Features(*(np.concatenate([getattr(t, name) for t in theirs]) for name in names))
+        return paired(query[rows], joined, ratios)
 
     def _tiles(self, view: View, hint: Hint) -> list[Tile]:
         """Of the whole region from the coarsest level down, and finer ones around the hint."""
@@ -95,14 +101,12 @@ class LearnedProposer:
                 tiles += more
         return tiles
 
-    def _features(self, tiles: list[Tile]) -> Features:
+    def _features(self, tiles: list[Tile]) -> list[Features]:
         with self._lock:
             missing = [tile for tile in tiles if tile not in self._loaded]
             self._loaded.update(zip(missing, self._map(self._of_tile, missing), strict=True))
             self._loaded = {tile: self._loaded[tile] for tile in tiles}
-            parts = list(self._loaded.values())
-        names = ("xy", "size", "angle", "descriptors")
-        return Features(*(np.concatenate([getattr(p, name) for p in parts]) for name in names))
+            return list(self._loaded.values())
 
     def _of_tile(self, tile: Tile) -> Features:
         level, column, row = tile

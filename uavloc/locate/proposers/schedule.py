@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
@@ -46,9 +45,7 @@ class Schedule:
         while self._pending and budget.blocks > floor:
             blocks, self._pending = self._pending, next(self._rounds, [])
             budget.blocks -= self._sweep.cost(blocks)
-            places = list(chain.from_iterable(self._map(self._sweep.scan, blocks)))
-            places.sort(key=lambda place: -place[0])
-            yield [guess for _, guess in places[:_GUESSES]]
+            yield self._sweep.best(blocks, _GUESSES, self._map)
 
     def _plan(self, view: View, region: Region, hint: Hint) -> Iterator[list[Block]]:
         low, high = np.multiply(_SPANS, np.sqrt(view.frames))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from uavloc.locate.region import Box
 from uavloc.locate.registration import map_as_seen
 from uavloc.locate.view import View, warped
 from uavloc.maps.store import Map
+from uavloc.threads import Mapper
 
 Spectra = NDArray[np.complex64]
 
@@ -50,6 +52,7 @@ class Sweep:
         # A strip is swept more coarsely than a frame, but over more pixels in all.
         self.span = FRAME_SPAN * view.frames**0.2
         rgb, valid, self._from_view = view.layer(self.span)
+        self._rgb, self._valid = rgb, valid
         self._middle = centre(size_of(rgb))
         spots = corners(size_of(rgb)) if valid is None else np.argwhere(valid)[:, ::-1]
         self._radius = int(np.hypot(*(spots - self._middle).T).max(initial=1)) + 1
@@ -60,24 +63,28 @@ class Sweep:
         # Half a turn mirrors a template through its middle, which conjugates its spectrum.
         count = round(np.pi * self._radius / _HEADING_STEP_PX)
         self._angles = np.arange(count) * np.pi / count
-        size = (2 * self._radius + 1,) * 2
-        wrapped = np.arange(-self._radius, self._radius + 1)
-        self._templates: list[Spectra] = []
-        for angle in self._angles:
-            turn = similarity(1, angle, self._middle, centre(size))
-            field = structure_field(*warped(rgb, valid, turn, size))
-            # The template's middle goes to the origin. Most rows are empty, and are skipped.
-            rows = np.zeros((4, size[0], self._side), np.float32)
-            rows[:, :, wrapped] = field.transpose(2, 0, 1) / (np.linalg.norm(field) + 1)
-            half = np.zeros((4, self._side, self._side // 2 + 1), np.complex64)
-            half[:, wrapped] = fft.rfft(rows)
-            self._templates.append(fft.fft(half, axis=1, overwrite_x=True))
+        self._templates: dict[int, Spectra] = {}
 
     @classmethod
-    def around(cls, view: View, site: Map, middle: Floats, ground_span: float) -> list[Floats]:
-        """The best places within about a footprint of a point, at one scale."""
+    def around(
+        cls,
+        view: View,
+        site: Map,
+        middle: Floats,
+        ground_spans: Sequence[float],
+        angle: float | None = None,
+    ) -> list[Floats]:
+        """The best places within about a footprint of a point, best first."""
         sweep, (x, y) = cls(view, site, small=True), middle
-        return [guess for _, guess in sweep.scan(next(sweep.blocks(ground_span, (x, y, x, y))))]
+        blocks = [next(sweep.blocks(span, (x, y, x, y), angle)) for span in ground_spans]
+        return sweep.best(blocks, _PEAKS_PER_BLOCK)
+
+    def best(self, blocks: Sequence[Block], count: int, mapper: Mapper = map) -> list[Floats]:
+        """The best places in these blocks, best first, as homographies from view to grid."""
+        missing = {i for block in blocks for i in self._headings(block)} - self._templates.keys()
+        self._templates.update(zip(missing, mapper(self._template, missing), strict=True))
+        places = sorted(chain.from_iterable(mapper(self._scan, blocks)), key=lambda p: -p[0])
+        return [guess for _, guess in places[:count]]
 
     def cost(self, blocks: Sequence[Block]) -> float:
         """The work of these blocks, counted in blocks of a plain frame at every heading."""
@@ -98,8 +105,20 @@ class Sweep:
             return range(len(self._angles))
         return list(np.flatnonzero(abs(np.sin(self._angles - block.angle)) < _HEADING_HINT_SINE))
 
-    def scan(self, block: Block) -> list[tuple[float, Floats]]:
-        """The block's best places, each as its score and its homography from view to grid."""
+    def _template(self, index: int) -> Spectra:
+        """The spectrum of the turned view's field, with its middle at the origin."""
+        width = 2 * self._radius + 1
+        turn = similarity(1, self._angles[index], self._middle, centre((width, width)))
+        field = structure_field(*warped(self._rgb, self._valid, turn, (width, width)))
+        wrapped = np.arange(width) - self._radius
+        rows = np.zeros((4, width, self._side), np.float32)  # the rest are empty, and are skipped
+        rows[:, :, wrapped] = field.transpose(2, 0, 1) / (np.linalg.norm(field) + 1)
+        half = np.zeros((4, self._side, self._side // 2 + 1), np.complex64)
+        half[:, wrapped] = fft.rfft(rows)
+        spectrum: Spectra = fft.fft(half, axis=1, overwrite_x=True)
+        return spectrum
+
+    def _scan(self, block: Block) -> list[tuple[float, Floats]]:
         to_grid = translation(block.x, block.y) @ np.diag([block.pixel, block.pixel, 1])
         rgb, valid = map_as_seen(self._site, to_grid, (self._side, self._side))
         if not valid.any():
