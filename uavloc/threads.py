@@ -42,3 +42,18 @@ def prefetched(items: Iterator[Item], ahead: int) -> Generator[Item, None, None]
             if not boxed:
                 return
             yield boxed[0][1]
+
+
+@contextmanager
+def own_threads_only() -> Iterator[None]:
+    """Whole frames on threads of ours beat small images on the threads of OpenCV and BLAS."""
+    import cv2
+    from threadpoolctl import threadpool_limits
+
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        cv2.setNumThreads(before)

@@ -8,9 +8,6 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 from pathlib import Path
 
-import cv2
-from threadpoolctl import threadpool_limits
-
 from uavloc.cores import core_count
 from uavloc.errors import InputError
 from uavloc.flights.flight import Flight, open_flight
@@ -24,7 +21,7 @@ from uavloc.locate.search import Searcher
 from uavloc.maps.store import Map
 from uavloc.progress import Progress, silent
 from uavloc.settings import Settings
-from uavloc.threads import mapped, prefetched, thread_pool
+from uavloc.threads import mapped, own_threads_only, prefetched, thread_pool
 from uavloc.track.anchoring import Anchoring
 from uavloc.track.journal import Journal
 from uavloc.track.odometry import Odometry, Step
@@ -52,7 +49,7 @@ def locate_flight(
     site = site if isinstance(site, Map) else Map.open(site, settings, progress)
     workers, journal = settings.workers or core_count(), Journal(work_dir)
     seconds: dict[str, float] = {}
-    with _own_threads_only(), thread_pool(workers) as pool:
+    with own_threads_only(), thread_pool(workers) as pool:
         if settings.track.independent and flight.count != 1:
             searcher = Searcher(site, settings)
             with _timed(seconds, "search"):
@@ -165,15 +162,3 @@ def _timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
     seconds[stage] = seconds.get(stage, 0) + time.perf_counter() - start
-
-
-@contextmanager
-def _own_threads_only() -> Iterator[None]:
-    """Whole frames on threads of ours beat small images on the threads of OpenCV and BLAS."""
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        cv2.setNumThreads(before)
