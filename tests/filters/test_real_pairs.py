@@ -85,7 +85,7 @@ def test_lsr_on_every_sixth_nust_still(real_data):
 
 def test_retrieval_on_vgg_has_no_false_alarm_and_no_miss(real_data):
     settings = Settings()
-    # The scenes that come closest to a false alarm; scripts/compare_filters.py runs them all.
+    # The scenes that come closest to a false alarm; scripts/filter_figures.py runs them all.
     scenes = [real_data / "pairs" / "vgg" / name for name in ("bikes", "boat", "trees", "ubc")]
     images = {scene: image_features(read_frame(scene / "img5.png"), settings) for scene in scenes}
     found = set()
