@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import yaml
@@ -108,10 +109,11 @@ def test_moved_truth_changes_the_scores_and_not_the_answers(dataset, rows, tmp_p
 
 def test_a_flight_that_is_all_lost_is_scored_and_drawn(dataset, rows, tmp_path):
     folder = dataset(rows[:1])
-    (folder / "frames/000.jpg").write_bytes(b"not a picture")
+    cv2.imwrite(folder / "frames/000.jpg", np.full((224, 336), 128, np.uint8))
     system = evaluate(folder, tmp_path / "out", [], QUICK)["system"]
     assert (system["placed"], system["within_m"]["50"], system["median_m"]) == (0, 0, None)
-    assert "000.jpg" in read_rows(tmp_path / "out/frames.csv")[0]["reason"]
+    (row,) = read_rows(tmp_path / "out/frames.csv")
+    assert (row["status"], row["distance_m"]) == ("lost", "")
     assert (tmp_path / "out/plots/route.pdf").is_file()
 
 
@@ -171,6 +173,7 @@ def test_several_sites_have_a_row_each_and_names_stay_text(dataset, rows, tmp_pa
     folder = dataset(rows[:1])
     shutil.copy(folder / "truth.csv", folder / "few.csv")
     metrics = evaluate(dataset(rows[:2], sites=sites), tmp_path / "out", system=False)
+    assert (tmp_path / "out/plots/1-_x_/cumulative.pdf").is_file()
     counts = {name: site["filters"]["iplv"]["frames"] for name, site in metrics["sites"].items()}
     assert counts == {"=a_1|b": 2, "$x^$": 1}
     assert metrics["filters"]["iplv"]["frames"] == 3

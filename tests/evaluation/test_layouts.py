@@ -137,16 +137,22 @@ def nust_replica(folder, stills, landscape, rows, order, label="", jumble=False)
 
 
 @pytest.mark.parametrize(
-    ("order", "label"), [("xyXY", ""), ("XYxy", "Image{0}.jpg"), ("yxYX", "{0}"), ("xXyY", "{1}")]
+    ("order", "label"), [("XYxy", "Image{0}.jpg"), ("yxYX", "{0}"), ("xXyY", "{1}")]
 )
 def test_the_order_of_nust_labels_is_found_from_the_images(
     stills, landscape, rows, tmp_path, order, label
 ):
     folder = nust_replica(tmp_path / "set", stills, landscape, rows, order, label)
+    site = open_site(find_datasets([folder])[1], Settings(), silent)
+    assert f"point order {order} " in site.notes[-1]
+    assert site.truths[0].center[0] == pytest.approx(float(rows[3]["center_lat"]), abs=2e-6)
+
+
+def test_the_nust_download_is_scored_site_by_site(stills, landscape, rows, tmp_path):
+    folder = nust_replica(tmp_path / "set", stills, landscape, rows, "xyXY")
     metrics = evaluate(folder, tmp_path / "out", system=False, plots=False)
     assert list(metrics["sites"]) == ["NUST", "DHA"]
     assert metrics["filters"]["iplv"]["successes"] == 6
-    assert sum(f"point order {order} " in note for note in metrics["notes"]) == 2
 
 
 def test_nust_labels_that_fit_no_order_are_refused_unless_it_is_stated(

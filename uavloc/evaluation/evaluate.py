@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from uavloc.errors import InputError
-from uavloc.evaluation.dataset import Dataset, Pairs, Site, Trial
+from uavloc.evaluation.dataset import Dataset, Pairs, Trial
 from uavloc.evaluation.layouts import find_datasets
 from uavloc.evaluation.metrics import Metrics
 from uavloc.evaluation.opened import OpenSite, open_site
