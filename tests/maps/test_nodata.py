@@ -25,6 +25,15 @@ def test_an_unmarked_surround_is_nodata_with_no_features_on_its_edge(
     assert cv2.distanceTransform(DIAMOND.view(np.uint8), cv2.DIST_L2, 3)[y, x].min() > 4
 
 
+def test_a_surround_within_marked_nodata_is_found(scene, build, tmp_path):
+    pixels = np.concatenate(
+        [scene.pixels.clip(30, 225) * DIAMOND, np.full((1, 330, 400), 255, "u1")]
+    )
+    padded = np.pad(pixels, [(0, 0), (20, 20), (20, 20)])
+    site = build(scene.write(tmp_path / "a.tif", padded, photometric="rgb", alpha="yes"))
+    assert (valid_of(site) != np.pad(DIAMOND, 20)).mean() < 0.015
+
+
 def test_shadows_and_white_roofs_are_imagery(scene, build, tmp_path):
     pixels = scene.pixels.copy()
     pixels[:, 100:160, 100:160], pixels[:, :40, 200:250] = 0, 0

@@ -120,6 +120,12 @@ def test_world_files_read_alike_however_saved(
     assert plan(path, crs=32635).source.affine == pytest.approx(place[:6], abs=1e-6)
 
 
+def test_a_system_used_far_from_its_area_is_noted(picture):
+    picture.with_suffix(".pgw").write_text("1\n0\n0\n-1\n400000\n6600000")
+    assert not plan(picture, crs=32635).notes
+    assert "outside the area of OSGB36" in plan(picture, crs=27700).notes[0]
+
+
 def test_bounds_do_not_silently_replace_a_georeference(raster):
     with pytest.raises(InputError, match="does not crop"):
         plan(raster, bounds="24,60,24.1,60.1")

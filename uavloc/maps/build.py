@@ -13,7 +13,7 @@ from uavloc.files import cache_dir, resumable_folder
 from uavloc.maps.arrayfile import save_array
 from uavloc.maps.dem import read_dem
 from uavloc.maps.imagery import BLOCKS, IMAGERY, rows_of_blocks, write_imagery
-from uavloc.maps.keypoints import DESCRIPTORS, feature_tiles, write_features
+from uavloc.maps.keypoints import DESCRIPTORS, default_density, feature_tiles, write_features
 from uavloc.maps.manifest import MANIFEST, Manifest, read_manifest, write_manifest
 from uavloc.maps.plan import Plan, make_plan
 from uavloc.maps.render import footprint
@@ -107,10 +107,9 @@ def _build(
                 shutil.rmtree(journal)  # the input must change, and then none of this is of use
             raise
         tiles = feature_tiles(grid.size)
+        per_mpx = settings.features_per_mpx or default_density(grid.size)
         tasks = [
-            FindFeatures(
-                journal / f"features-{number}.npz", grid.size, tile, settings.features_per_mpx
-            )
+            FindFeatures(journal / f"features-{number}.npz", grid.size, tile, per_mpx)
             for number, tile in enumerate(tiles)
         ]
         run_missing(tasks, run_tiles, "map features", progress)

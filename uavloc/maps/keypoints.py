@@ -25,6 +25,9 @@ _LEVEL_STEP = 2
 _MARGIN_PX = 48  # a descriptor's window reaches 3 sizes from its keypoint
 _CLEARANCE_SIZES, _CLEARANCE_PX = 2.0, 3.0  # from nodata
 _CELL_PX = 64  # each cell has its own quota, so that dull ground keeps its keypoints
+# Keypoints in a million pixels. Halving the higher figure cost 1 of 67 narrow NUST views, so a
+# map of over 50 million pixels, where describing them is most of a long build, keeps fewer.
+_DENSITY_RANGE, _KEYPOINT_BUDGET = (9_000, 14_000), 700_000
 
 Tile = tuple[int, Window]
 """A level, and the pixels of it whose keypoints the tile owns."""
@@ -36,6 +39,10 @@ def feature_tiles(size: Size) -> list[Tile]:
         for level, level_size in list(enumerate(level_sizes(size)))[::_LEVEL_STEP]
         for window in whole(level_size).split(TILE_PX, TILE_PX)
     ]
+
+
+def default_density(size: Size) -> int:
+    return int(np.clip(_KEYPOINT_BUDGET * 1e6 / whole(size).area, *_DENSITY_RANGE))
 
 
 def tile_features(imagery: Imagery, tile: Tile, per_mpx: int) -> dict[str, NDArray[Any]]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyproj
+
 from uavloc.errors import InputError
 from uavloc.files import fingerprint
 from uavloc.geometry.georeference import Georeference
@@ -17,6 +19,7 @@ from uavloc.version import __version__
 
 _COARSE_M = 10.0  # a frame from 120 m up covers under 20 such pixels
 _EVEN_SCALE = 0.02
+_STRAY_DEG = 2.0  # a projection is commonly used this far into the next zone
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,23 @@ def make_plan(sources: list[Path], settings: MapSettings) -> Plan:
     # Files are in the key by their resolved paths, so it is the same from any working directory.
     values = settings.model_dump_json(exclude={"dem", "corners"})
     key = fingerprint(inputs, FORMAT, __version__, values, grid.georeference)
-    notes += _doubts(grid)
+    notes += _doubts(grid) + _out_of_area(sheets[0])
     return Plan(sources, settings, sheets, grid, inputs, key, list(dict.fromkeys(notes)))
+
+
+def _out_of_area(sheet: Sheet) -> list[str]:
+    """A system used far from home is often the wrong one, and has no sure shift to WGS 84 there."""
+    crs = pyproj.CRS(sheet.georeference.crs)
+    if not (area := crs.area_of_use):
+        return []
+    lat, lon = sheet.georeference.to_lat_lon(centre(sheet.size))
+    width_deg = area.east - area.west + (360 if area.east < area.west else 0)
+    if (
+        area.south - _STRAY_DEG <= lat <= area.north + _STRAY_DEG
+        and (lon - area.west + _STRAY_DEG) % 360 <= width_deg + 2 * _STRAY_DEG
+    ):
+        return []
+    return [f"{sheet.path} lies at {lat:.2f},{lon:.2f}, outside the area of {crs.name}: check it"]
 
 
 def _doubts(grid: Grid) -> list[str]:

@@ -41,11 +41,12 @@ class Surround:
 def find_surround(sample: Image, valid: Mask, size: Size) -> Surround | None:
     """The surround of a raster of `size`, from an even sample of its pixels."""
     packed = {}
+    # The imagery's edge: the raster's own, or that of marked nodata, as in a padded tile set.
+    rim = valid & _grown(np.pad(~valid, 1, constant_values=True), 1)[1:-1, 1:-1]
     for fill in (0, 255):
         flat = _within(sample, fill, _FLAT) & valid
         count, labels = cv2.connectedComponents(flat.view(np.uint8), connectivity=4)
-        edge = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-        share = np.bincount(edge, minlength=count) / len(edge)
+        share = np.bincount(labels[rim], minlength=count) / max(np.count_nonzero(rim), 1)
         has_corner = np.isin(np.arange(count), labels[[0, 0, -1, -1], [0, -1, 0, -1]])
         is_fill = share >= np.where(has_corner, _CORNER_EDGE_SHARE, _LEAST_EDGE_SHARE)
         is_fill[0] = False  # the label of all that is not flat

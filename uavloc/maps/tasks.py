@@ -20,7 +20,7 @@ from uavloc.maps.render import render
 from uavloc.maps.sheets import Sheet
 from uavloc.maps.windows import Window
 from uavloc.progress import Progress
-from uavloc.threads import mapped, thread_pool
+from uavloc.threads import mapped, own_threads_only, thread_pool
 
 RunTiles = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """Like `map`. The function and the items can be pickled, and they use shared storage."""
@@ -87,7 +87,7 @@ def run_missing(
 def on_threads(workers: int | None) -> RunTiles:
     def run(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         threads = workers or min(core_count(), _MOST_DEFAULT_THREADS)
-        with thread_pool(threads) as pool:
+        with own_threads_only(), thread_pool(threads) as pool:
             yield from mapped(pool, function, items, 4 * threads)
 
     return run

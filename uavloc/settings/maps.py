@@ -38,8 +38,11 @@ class MapSettings(Section):
         None, description="the red, green and blue bands, or one grey band, counted from 1"
     )
     mask_surround: bool = Field(True, description="treat a black or white surround as nodata")
-    features_per_mpx: int = Field(
-        14_000, ge=250, le=100_000, description="keypoints kept in a million map pixels, at most"
+    features_per_mpx: int | None = Field(
+        None,
+        ge=250,
+        le=100_000,
+        description="most keypoints in a million pixels; chosen from the map's size by default",
     )
 
     @field_validator("bands")
