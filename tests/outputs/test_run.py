@@ -96,7 +96,8 @@ def test_other_photos_under_the_same_names_are_refused(survey, tmp_path):
         ("track.csv", lambda text: text[:-300], "cut short"),
         ("track.csv", lambda text: text.replace("001.jpg", "002.jpg"), "disagree"),
         ("track.csv", lambda text: text.replace("lost", "fix"), "edited"),
-        ("track.csv", lambda text: text.replace(",", ";"), "edited"),
+        ("track.csv", lambda text: text.replace(",", ";"), "no comma-separated column"),
+        ("track.csv", lambda text: text.replace("0.500", "nan"), "row 1 .*no number"),
     ],
 )
 def test_a_damaged_run_is_refused(survey, tmp_path, name, edit, message):

@@ -4,7 +4,8 @@ import csv
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import lru_cache
-from itertools import repeat
+from itertools import repeat, zip_longest
+from math import isfinite
 from pathlib import Path
 from typing import Any, get_args
 
@@ -67,22 +68,28 @@ def read_rows(folder: Path, georeference: Georeference, *, count: int, recorded:
     """The `count` fixes that `write_rows` wrote, to the precision of its cells."""
     notes = read_csv(folder / RECORDED_FILE) if recorded else repeat({}, count)
     tables = read_csv(folder / TRACK_FILE), read_csv(folder / HOMOGRAPHY_FILE), notes
+    fixes: list[Fix] = []
     try:
-        return [_fix(*rows, georeference) for rows in zip(*tables, strict=True)]
+        for track, place, noted in zip_longest(*tables):
+            if track is None or place is None or noted is None:
+                raise ValueError("they differ in length")
+            fixes.append(_fix(track, place, noted, georeference))
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}: copy the whole run") from error
     except (ValueError, KeyError, TypeError, csv.Error) as error:
+        cause = f"no comma-separated column {error}" if isinstance(error, KeyError) else error
         raise InputError(
-            f"{folder}: the run's tables were edited or cut short ({error}): "
-            "restore them, or run `uavloc locate` again"
+            f"{folder}: the run's tables were edited or cut short at row {len(fixes) + 1} "
+            f"({cause}): restore them, or run `uavloc locate` again"
         ) from error
+    return fixes
 
 
 def _cells(fix: Fix, columns: dict[str, str]) -> list[str]:
     cells = []
     for name, style in columns.items():
         value = getattr(fix, name)
-        if value is None:
+        if value is None or (style != _TEXT and not isfinite(value)):
             cells.append("")
         else:
             cells.append(as_text(value) if style == _TEXT else format(value, style))
@@ -133,7 +140,11 @@ def _camera(size: Size, fx: str, fy: str, cx: str, cy: str, distortion: str) -> 
 
 
 def _number(cell: str) -> float | None:
-    return None if cell == "" else float(cell)
+    if cell == "":
+        return None
+    if not isfinite(number := float(cell)):
+        raise ValueError(f"{cell!r} is no number")
+    return number
 
 
 _PARSERS: dict[str, Callable[[str], object]] = {

@@ -89,4 +89,4 @@ class Shapes:
         # The added millimetre spreads the choice over time when the aircraft only hovered.
         along = np.append(0, np.cumsum(np.minimum(steps_m, self.reach_m) + 1e-3))
         wanted = (np.arange(count) + 0.5) / count * along[-1]
-        return among[np.unique(np.searchsorted(along, wanted))]
+        return np.unique(among[np.searchsorted(along, wanted)])

@@ -25,7 +25,7 @@ def write_picture(path: Path, shapes: Shapes, sheet: Sheet, backdrop: Backdrop) 
 
     def pixels(lat_lon: Floats) -> Image:
         points = transform(backdrop.from_sheet, np.nan_to_num(sheet.place(lat_lon)))
-        return np.round(points * 2**_SHIFT).astype(np.int32)
+        return np.asarray(np.round(points * 2**_SHIFT), np.int32)
 
     rings = [pixels(shapes.footprints[index]) for index in shapes.spread(_FOOTPRINTS)]
     cv2.polylines(ground, rings, False, rgb("camera"), 1, cv2.LINE_AA, _SHIFT)

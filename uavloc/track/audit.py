@@ -84,7 +84,7 @@ def audit_gnss(fixes: Sequence[Fix]) -> Audit | None:
     if not len(rows):
         return Audit([_interval(fixes, distances_m, *span) for span in spans], distances_m)
 
-    chosen, times = [fixes[row] for row in rows], clock[rows]
+    chosen, times = [fixes[row] for row in rows.tolist()], clock[rows]
     visual, error_m, lever, centre_only = _visual_positions(chosen)
     residual = _east_north(visual, recorded[rows])
     tolerance_m = _RECEIVER_M + error_m
@@ -172,7 +172,7 @@ def _way_to_camera(fixes: Sequence[Fix]) -> tuple[Floats, Floats]:
 def _east_north(start: Floats, end: Floats) -> Floats:
     bearing, metres = bearing_and_distance(start, end)
     angle = np.radians(bearing)
-    return np.column_stack([np.sin(angle), np.cos(angle)]) * metres[:, None]
+    return np.column_stack([metres * np.sin(angle), metres * np.cos(angle)])
 
 
 def _length(vectors: Floats) -> Floats:

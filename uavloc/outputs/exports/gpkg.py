@@ -73,7 +73,7 @@ def _fill(database: sqlite3.Connection, job: Job) -> None:
     )
     shapes, fixes = job.shapes, job.shapes.fixes
     frames = ((i, shapes.centres[i : i + 1] if f.placed else None) for i, f in enumerate(fixes))
-    known = np.flatnonzero(np.isfinite(shapes.cameras[:, 0]))
+    known = np.flatnonzero(np.isfinite(shapes.cameras[:, 0])).tolist()
     for name, kind, columns, places in (
         ("frames", "POINT", list(TRACK_COLUMNS), frames),
         ("cameras", "POINT", _CAMERA.split(), ((i, shapes.cameras[i : i + 1]) for i in known)),

@@ -15,7 +15,7 @@ from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader, DatasetWriter
 from rasterio.windows import Window
 
-from uavloc.geometry.arrays import Floats, Image, Size
+from uavloc.geometry.arrays import Image, Size
 from uavloc.geometry.georeference import Georeference
 
 BLOCK_PX = 256
@@ -37,7 +37,7 @@ class Canvas:
     def block_size(self, x: int, y: int) -> Size:
         return min(BLOCK_PX, self._raster.width - x), min(BLOCK_PX, self._raster.height - y)
 
-    def paint(self, x: int, y: int, rgb: Image, weight: Floats) -> None:
+    def paint(self, x: int, y: int, rgb: Image, weight: Image) -> None:
         """Fold a picture into the running weighted mean of the block at x, y."""
         weight = np.ceil(weight * 255)
         if (x, y) in self._checksums:

@@ -36,12 +36,12 @@ class Overlay:
         """Logos and text, and also a road that the flight followed exactly: avoid, do not cut."""
         kept = np.abs(self._sum)
         steady = (kept > _STEADY * self._strength) & (kept > _VISIBLE * self._count)
-        steady = steady.any(axis=2) & (self._count >= _FEWEST_FRAMES)
-        closed = cv2.morphologyEx(steady.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((15, 15)))
+        edges = np.asarray(steady.any(axis=2) & (self._count >= _FEWEST_FRAMES), np.uint8)
+        closed = cv2.morphologyEx(edges, cv2.MORPH_CLOSE, np.ones((15, 15)))
         return np.asarray(cv2.dilate(closed, np.ones((5, 5))) > 0)
 
     def bars(self) -> Mask:
         """Whole rows and columns that were always black."""
         dark = self._brightest < _BLACK
-        bars = dark.all(axis=0) | dark.all(axis=1, keepdims=True)
-        return np.asarray(cv2.dilate(bars.astype(np.uint8), np.ones((3, 3))) > 0)
+        bars = np.asarray(dark.all(axis=0) | dark.all(axis=1, keepdims=True), np.uint8)
+        return np.asarray(cv2.dilate(bars, np.ones((3, 3))) > 0)

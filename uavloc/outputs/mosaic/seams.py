@@ -62,7 +62,9 @@ class Seams:
         weight = cv2.blur(weight, (2, 2), anchor=(1, 1)) ** 2
         # In a cell that every frame only grazes, whichever of them has a pixel gives it.
         grazed = self._merit[sketch.window] < 1.5 / _EDGE_COST
-        weight = np.maximum(weight, (cv2.dilate(grazed * _touched(sketch), _NEAR) > 0) / 255)
+        weight = np.maximum(
+            weight, (cv2.dilate(np.where(grazed, _touched(sketch), 0), _NEAR) > 0) / 255
+        )
 
         excess, light = self._exposure.excess(index, sketch), self._light[sketch.window]
         common = light[..., :3] / np.maximum(light[..., 3:], 1e-9)

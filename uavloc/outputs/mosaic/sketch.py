@@ -32,9 +32,9 @@ class Sketch:
     left: int
     top: int
     log_rgb: Floats
-    inside: Floats
+    inside: Image
     """Cells from the frame's edge, or 0 outside it."""
-    clear: Floats
+    clear: Image
     """As `inside`, with anything burnt in counting as outside."""
     in_frame: Floats
     """Each cell's place in the frame, x and y from -1 to 1."""
