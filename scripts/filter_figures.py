@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import typer
@@ -65,7 +66,7 @@ def retrieval(folder: Path) -> None:
 def adalam(folder: Path) -> None:
     """Time IPLV and kornia's AdaLAM in turn on each pair, on one thread."""
     import torch
-    from kornia.feature.adalam import AdalamFilter
+    from kornia.feature.adalam.adalam import AdalamFilter
 
     torch.set_num_threads(1)
     rival = AdalamFilter({"device": torch.device("cpu"), "force_seed_mnn": False})
@@ -83,7 +84,7 @@ def adalam(folder: Path) -> None:
         keys = ("x", "y", "ratio", "angle_x", "angle_y", "scale_x", "scale_y")
         x, y, ratio, *frames = (torch.tensor(pair[key]).float() for key in keys)
         shapes = tuple(pair["shape1"]), tuple(pair["shape2"])
-        arguments = x, y, torch.arange(len(x)), ratio**2, None, *shapes, *frames
+        arguments: Any = x, y, torch.arange(len(x)), ratio**2, None, *shapes, *frames
         theirs.append(cpu_ms(partial(rival.filter_matches, *arguments)))
     print(f"median ms: iplv {statistics.median(ours):.1f}, AdaLAM {statistics.median(theirs):.1f}")
 
