@@ -44,6 +44,7 @@ def picture(tmp_path):
         (0.02, 50_000, {}, 0.24),
         (0.02, 10_000, {}, 0.08),
         (0.085, 1900, {}, 0.085),
+        (0.134, 6000, {}, 0.268),
         (0.15, 20_000, {}, 0.15),
         (0.5, 20_000, {}, 0.5),
         (0.02, 50_000, {"gsd_m": 0.05}, 0.05),
@@ -124,6 +125,14 @@ def test_a_system_used_far_from_its_area_is_noted(picture):
     picture.with_suffix(".pgw").write_text("1\n0\n0\n-1\n400000\n6600000")
     assert not plan(picture, crs=32635).notes
     assert "outside the area of OSGB36" in plan(picture, crs=27700).notes[0]
+
+
+def test_a_prj_file_counts_as_the_images_own_system(picture):
+    picture.with_suffix(".pgw").write_text("1\n0\n0\n-1\n400000\n6600000")
+    picture.with_suffix(".prj").write_text(rasterio.CRS.from_epsg(32635).to_wkt())
+    planned = plan(picture, crs=32633)
+    assert planned.source.to_lat_lon([0, 0])[1] == pytest.approx(25.2, abs=0.1)
+    assert "--crs is not applied" in planned.notes[0]
 
 
 def test_bounds_do_not_silently_replace_a_georeference(raster):

@@ -92,8 +92,8 @@ def choose_grid(sheets: Sequence[Sheet], gsd_m: float | None) -> Grid:
 
 
 def _shrinkage(native_m: float, pixels: int) -> int:
-    """A whole factor, so that shrinking is a plain average."""
-    return max(1, int(min(_FINEST_GSD_M / native_m * 1.02, np.sqrt(pixels / _LEAST_PIXELS))))
+    """A whole factor, so that shrinking is a plain average; a little too coarse will do."""
+    return max(1, int(min(_FINEST_GSD_M / native_m + 0.25, np.sqrt(pixels / _LEAST_PIXELS))))
 
 
 def _is_square(steps: Floats) -> bool:

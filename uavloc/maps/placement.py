@@ -46,13 +46,17 @@ def place(path: Path, dataset: DatasetReader, crs: str | None) -> tuple[Georefer
         )
     if own_crs and (own_crs.is_projected or own_crs.is_geographic):
         system = crs_name(own_crs.to_wkt(version="WKT2_2019"), path)
+    elif (projection := _beside(path, ".prj")) and (
+        named := _parsed(read_text(projection).strip())
+    ):
+        system = named
+        sidecars.append(projection)
     elif crs:
         system = crs_name(crs, "--crs")
-    elif projection := _beside(path, ".prj"):
-        system = crs_name(read_text(projection).strip(), projection)
-        sidecars.append(projection)
     else:
-        raise InputError(f"{path} names no coordinate system: pass it, as in --crs EPSG:32633")
+        raise InputError(
+            f"{path} names no known coordinate system: pass it, as in --crs EPSG:32633"
+        )
     return _on_earth(path, Georeference(system, affine), (dataset.width, dataset.height)), sidecars
 
 

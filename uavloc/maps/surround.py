@@ -46,7 +46,7 @@ def find_surround(sample: Image, valid: Mask, size: Size) -> Surround | None:
     for fill in (0, 255):
         flat = _within(sample, fill, _FLAT) & valid
         count, labels = cv2.connectedComponents(flat.view(np.uint8), connectivity=4)
-        share = np.bincount(labels[rim], minlength=count) / max(np.count_nonzero(rim), 1)
+        share = np.bincount(labels[rim], minlength=count) / max(int(rim.sum()), 1)
         has_corner = np.isin(np.arange(count), labels[[0, 0, -1, -1], [0, -1, 0, -1]])
         is_fill = share >= np.where(has_corner, _CORNER_EDGE_SHARE, _LEAST_EDGE_SHARE)
         is_fill[0] = False  # the label of all that is not flat

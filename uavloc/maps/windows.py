@@ -78,8 +78,8 @@ def blank(window: Window, *, colour: bool) -> Patch:
 def paste(onto: Patch, onto_window: Window, patch: Patch, patch_window: Window) -> None:
     """Copy the part of `patch` that lies within `onto`."""
     shared = onto_window.overlap(patch_window)
-    for target, source in zip(onto, patch, strict=True):
-        target[shared.inside(onto_window)] = source[shared.inside(patch_window)]
+    here, there = shared.inside(onto_window), shared.inside(patch_window)
+    onto[0][here], onto[1][here] = patch[0][there], patch[1][there]
 
 
 def masked(image: Image, valid: Mask) -> Patch:
