@@ -45,7 +45,9 @@ def test_many_points_give_a_full_homography_despite_outliers():
     target = transform(true, source) + rng.normal(0, 0.3, (300, 2))
     target[::3] += rng.uniform(-200, 200, (100, 2))
     fit = fit_near_similarity(source, target, SIZE, TURNED, (80, 20, 5, 2), noise=0.3)
-    assert transform(fit.homography, corners(SIZE)) == pytest.approx(transform(true, corners(SIZE)), abs=0.6)
+    assert transform(fit.homography, corners(SIZE)) == pytest.approx(
+        transform(true, corners(SIZE)), abs=0.6
+    )
 
 
 def test_a_few_points_in_a_corner_give_a_near_similarity_and_a_wide_error():

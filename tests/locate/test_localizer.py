@@ -43,7 +43,9 @@ def test_homography_leads_to_the_map_files_pixels(site):
     assert (fix.status, fix.method) == ("fix", "iplv")
     ours, true = (transform(h, corners(fix.size)) for h in (fix.homography, shot.homography))
     assert abs(ours - true).max() < 1.5
-    assert fix.to_pixels(fix.to_lat_lon([[40, 200]])) == pytest.approx(np.array([[40, 200]]), abs=1e-3)
+    assert fix.to_pixels(fix.to_lat_lon([[40, 200]])) == pytest.approx(
+        np.array([[40, 200]]), abs=1e-3
+    )
     assert distance_m(fix.footprint, site.source.to_lat_lon(true)).max() < 1
 
 
@@ -64,7 +66,10 @@ def test_each_proposer_finds_a_frame_alone(site, proposer):
 
 
 def test_a_map_from_another_year_is_swept(site, landscape, tmp_path):
-    changed, shot = altered(landscape, tmp_path, another_year), shoot(site, replace(POSE, height_m=170))
+    changed, shot = (
+        altered(landscape, tmp_path, another_year),
+        shoot(site, replace(POSE, height_m=170)),
+    )
     assert not locate(changed, shot.image, search={"proposers": ["filtered"]}).placed
     assert miss_m(locate(changed, shot.image), shot) < 3
 
@@ -114,7 +119,9 @@ def test_a_calibration_undoes_the_lens(site):
 def test_terrain_mends_the_camera_over_hills(site, landscape, tmp_path):
     dem = write_hills(tmp_path / "hills.tif", landscape, relief_m=60)
     hilly = Map.open(landscape, settings(map={"dem": dem}))
-    poses = [Pose(east, north, 130, east + north) for east in (-170, 0, 170) for north in (-150, 150)]
+    poses = [
+        Pose(east, north, 130, east + north) for east in (-170, 0, 170) for north in (-150, 150)
+    ]
     shots = [shoot(hilly, pose) for pose in poses]
     on_hills, on_flat = (
         [locate(ground, shot.image, flight={"focal35_mm": 24}) for shot in shots]
@@ -163,7 +170,9 @@ def test_near_off_the_map_is_refused(site):
         Localizer(site, settings(search={"near": (1, 2), "radius_m": 80}))
 
 
-@pytest.mark.parametrize(("east_m", "height_m", "turn_deg"), [(2000, 120, 0), (300, 400, 180), (0, 120, 90)])
+@pytest.mark.parametrize(
+    ("east_m", "height_m", "turn_deg"), [(2000, 120, 0), (300, 400, 180), (0, 120, 90)]
+)
 def test_wrong_hints_do_not_change_the_answer(site, east_m, height_m, turn_deg):
     shot = shoot(site, POSE)
     hint = Recorded(*lat_lon_at(site, east_m, 0), height_m=height_m, heading_deg=205 + turn_deg)

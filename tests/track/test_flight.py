@@ -48,7 +48,11 @@ def assert_honest(track, shots, within_m):
 
 def with_overlay(image):
     image = image.copy()
-    for y, text in ((18, "REC 00:12 H 120.0m ISO 100"), (110, "-- + --"), (184, "N 47.1 E 8.5 SAT 17")):
+    for y, text in (
+        (18, "REC 00:12 H 120.0m ISO 100"),
+        (110, "-- + --"),
+        (184, "N 47.1 E 8.5 SAT 17"),
+    ):
         cv2.putText(image, text, (100 if y == 110 else 6, y), 0, 0.62, (255, 255, 255), 2)
     return image
 
@@ -74,7 +78,9 @@ def test_hovering_turning_and_climbing(site, tmp_path):
 
 def test_burnt_in_text_neither_drags_the_track_nor_bridges_a_cut(site, crossing, tmp_path):
     shots = crossing[:40] + crossing[75:]
-    track = locate_flight(as_video(tmp_path, [with_overlay(s.image) for s in shots]), site, settings())
+    track = locate_flight(
+        as_video(tmp_path, [with_overlay(s.image) for s in shots]), site, settings()
+    )
     assert len(track.placed) == len(shots)
     assert_honest(track, shots, 1.5)
 
@@ -104,7 +110,9 @@ def test_photos_far_apart_are_linked_by_keypoints(site, tmp_path):
     assert_honest(track, shots, 1)
 
 
-def test_a_fix_spreads_backwards_and_the_error_grows_off_the_map(site, landscape, crossing, tmp_path):
+def test_a_fix_spreads_backwards_and_the_error_grows_off_the_map(
+    site, landscape, crossing, tmp_path
+):
     def east_only(rgb):
         rgb[:, :1050] = 0
         return rgb

@@ -88,7 +88,7 @@ def render(
         drop = reach_of(coarse) * np.maximum(-coarse[..., 2], 1 / _FARTHEST)
         reach = cv2.resize(drop, camera.size) / descent
     else:
-        reach = pose.height_m / descent
+        reach = np.float32(pose.height_m) / descent
     grid_xy: Image = cv2.transform(cv2.merge([east * reach, north * reach]), grid_from_ground[:2])
     image = _sample(site, grid_xy)
     if rise.max() > -2 / _FARTHEST:

@@ -6,6 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from uavloc.errors import InputError
 from uavloc.flights.frame import Frame
 from uavloc.flights.recorded import Recorded
 from uavloc.geometry.arrays import Floats, Image, Mask, Size
@@ -14,6 +15,7 @@ from uavloc.geometry.homography import resizing
 
 # SIFT doubles this, and no other step looks closer; more pixels only cost time.
 LONG_SIDE_PX = 480
+_MIN_SIDE_PX, _MAX_ASPECT = 48, 5
 # Stands in for an unknown lens when a view is rectified: most drones' lie from 20 to 28 mm.
 _USUAL_FOCAL35_MM = 24.0
 
@@ -30,7 +32,12 @@ class Picture:
 
     @classmethod
     def of(cls, frame: Frame) -> "Picture":
+        """Raises InputError for a frame that cannot be decoded or is no view of anything."""
         rgb, valid = undistorted(frame.rgb(LONG_SIDE_PX), frame.camera)
+        if min(rgb.shape[:2]) < max(_MIN_SIDE_PX, max(rgb.shape[:2]) / _MAX_ASPECT):
+            raise InputError(
+                f"too small or too narrow to place: {frame.size[0]} x {frame.size[1]} px"
+            )
         return cls(rgb, valid, frame.size, frame.camera, frame.recorded)
 
     @property

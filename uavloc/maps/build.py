@@ -21,6 +21,7 @@ from uavloc.maps.store import INDEX, Map, Sources, as_paths, is_built
 from uavloc.maps.survey import surveyed
 from uavloc.maps.tasks import DrawImagery, FindFeatures, RunTiles, on_threads, run_missing
 from uavloc.maps.terrain import TERRAIN
+from uavloc.npfile import mapped_array
 from uavloc.progress import Progress, silent
 from uavloc.settings import Settings
 from uavloc.version import __version__
@@ -116,7 +117,7 @@ def _build(
         count = write_features(folder, tiles, [task.path for task in tasks])
         if not count:
             notes.append("the imagery has no keypoints: it is blank, or far too small")
-        write_index(folder / INDEX, np.load(folder / DESCRIPTORS, "r"), run_here, progress)
+        write_index(folder / INDEX, mapped_array(folder / DESCRIPTORS), run_here, progress)
         if terrain:
             save_array(folder / TERRAIN, terrain.elevation_m)
         for name in (BLOCKS, IMAGERY):

@@ -15,6 +15,7 @@ from uavloc.geometry.homography import scaling, transform
 from uavloc.maps.arrayfile import save_array, save_rows
 from uavloc.maps.imagery import Imagery, level_sizes
 from uavloc.maps.windows import Window, bled, whole
+from uavloc.npfile import load_arrays, mapped_array
 
 KEYPOINTS, DESCRIPTORS, TILES = "keypoints.npy", "descriptors.npy", "tiles.npy"
 TILE_PX = 768  # SIFT takes 230 bytes a pixel: 170 MB for a tile with its margin
@@ -92,8 +93,7 @@ def write_features(folder: Path, tiles: Sequence[Tile], parts: Sequence[Path]) -
 
 def _each(parts: Sequence[Path], name: str) -> Iterable[NDArray[Any]]:
     for path in parts:
-        with np.load(path) as part:
-            yield part[name]
+        yield from load_arrays(path, name)
 
 
 class FeatureTable:
@@ -101,7 +101,7 @@ class FeatureTable:
 
     def __init__(self, folder: Path) -> None:
         self._keypoints, self.descriptors, self._tiles = (
-            np.asarray(np.load(folder / name, "r")) for name in (KEYPOINTS, DESCRIPTORS, TILES)
+            mapped_array(folder / name) for name in (KEYPOINTS, DESCRIPTORS, TILES)
         )
 
     def take(self, ids: Indices) -> Features:

@@ -22,6 +22,7 @@ from uavloc.maps.keypoints import FeatureTable
 from uavloc.maps.manifest import MANIFEST, read_manifest
 from uavloc.maps.terrain import TERRAIN, Terrain
 from uavloc.maps.windows import Patch, Window
+from uavloc.npfile import mapped_array
 from uavloc.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -57,12 +58,12 @@ class Map:
         self.feature_count = manifest.feature_count
         self.has_terrain = manifest.terrain is not None
         self.levels = len(level_sizes(self.size))
-        blocks = np.asarray(np.load(self.path / BLOCKS, "r"))
+        blocks = mapped_array(self.path / BLOCKS)
         self._imagery = Imagery(self.path / IMAGERY, blocks, self.size)
         self._features = FeatureTable(self.path)
         self._terrain: Terrain | None = None
         if manifest.terrain:
-            self._terrain = Terrain(np.load(self.path / TERRAIN, "r"), manifest.terrain)
+            self._terrain = Terrain(mapped_array(self.path / TERRAIN), manifest.terrain)
         # Mapped now and parsed on first use: the folder may be built anew in between.
         with (self.path / INDEX).open("rb") as file:
             self._index_bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from uavloc.cores import core_count
-from uavloc.files import replacing
 from uavloc.geometry.arrays import Size
 from uavloc.maps.grid import Grid
 from uavloc.maps.imagery import BLOCKS, IMAGERY, Block, Imagery, encoded
@@ -19,6 +17,7 @@ from uavloc.maps.keypoints import Tile, tile_features
 from uavloc.maps.render import render
 from uavloc.maps.sheets import Sheet
 from uavloc.maps.windows import Window
+from uavloc.npfile import load_arrays, mapped_array, save_arrays
 from uavloc.progress import Progress
 from uavloc.threads import mapped, own_threads_only, thread_pool
 
@@ -43,15 +42,14 @@ class DrawImagery:
             "ends": np.cumsum([len(part) for part in parts]),
             "valid_px": np.array(np.count_nonzero(patch[1])),
         }
-        _save(self.path, arrays)
+        save_arrays(self.path, arrays)
 
     def valid_px(self) -> int:
-        with np.load(self.path) as saved:
-            return int(saved["valid_px"])
+        return int(load_arrays(self.path, "valid_px")[0])
 
     def blocks(self) -> Iterator[Block]:
-        with np.load(self.path) as saved:
-            parts = [part.tobytes() for part in np.split(saved["data"], saved["ends"][:-1])]
+        data, ends = load_arrays(self.path, "data", "ends")
+        parts = [part.tobytes() for part in np.split(data, ends[:-1])]
         return zip(parts[::2], parts[1::2], strict=True)
 
 
@@ -64,13 +62,8 @@ class FindFeatures:
 
     def run(self) -> None:
         journal = self.path.parent
-        imagery = Imagery(journal / IMAGERY, np.load(journal / BLOCKS, "r"), self.size, cached=0)
-        _save(self.path, tile_features(imagery, self.tile, self.per_mpx))
-
-
-def _save(path: Path, arrays: dict[str, NDArray[Any]]) -> None:
-    with replacing(path) as temporary:
-        np.savez(temporary, allow_pickle=False, **arrays)
+        imagery = Imagery(journal / IMAGERY, mapped_array(journal / BLOCKS), self.size, cached=0)
+        save_arrays(self.path, tile_features(imagery, self.tile, self.per_mpx))
 
 
 def run_missing(

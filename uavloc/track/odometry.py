@@ -67,8 +67,8 @@ class Odometry:
         """The frame's step, and its picture if it is a keyframe."""
         bare = without_pixels(frame)
         try:
-            picture = None if is_video else Picture.of(frame)
-            grey = _grey(frame, picture)
+            picture = None if is_video and self._previous is not None else Picture.of(frame)
+            grey = _grey(frame, None if is_video else picture)
         except InputError as error:
             return Step(bare, reason=str(error)), None
         from_frame = resizing(frame.size, size_of(grey))

@@ -16,6 +16,7 @@ from uavloc.evaluation.layouts.folders import entries
 from uavloc.evaluation.metrics import are_right
 from uavloc.geometry.arrays import Mask
 from uavloc.geometry.matches import Matches
+from uavloc.npfile import load_arrays
 from uavloc.settings import Settings
 
 MAX_BYTES = 2**30  # unpacked: ten million matches with all that goes with them
@@ -56,7 +57,10 @@ def _load(path: Path) -> Arrays:
         try:
             with ZipFile(path) as archive:
                 size = sum(member.file_size for member in archive.infolist())
-            content = dict(np.load(path)) if size <= MAX_BYTES else None
+                names = [name.removesuffix(".npy") for name in archive.namelist()]
+            content = None
+            if size <= MAX_BYTES:
+                content = dict(zip(names, load_arrays(path, *names), strict=True))
         except (BadZipFile, ValueError, EOFError, zlib.error) as error:
             raise InputError(f"{path} is not an .npz of numbers ({error}): save it again") from None
         if content is None:

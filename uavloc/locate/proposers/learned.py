@@ -11,7 +11,6 @@ import numpy as np
 from uavloc.features.aliked import Aliked
 from uavloc.features.keypoints import Features
 from uavloc.features.matching import mutual_nearest, paired
-from uavloc.files import replacing
 from uavloc.filters import filter_matches
 from uavloc.geometry.arrays import Floats
 from uavloc.geometry.homography import centre, corners, scaling, similarity, transform, translation
@@ -23,6 +22,7 @@ from uavloc.locate.proposers.keypoints import fit_matches
 from uavloc.locate.region import Box, Region
 from uavloc.locate.view import View, warped
 from uavloc.maps.store import Map
+from uavloc.npfile import load_arrays, save_arrays
 from uavloc.threads import Mapper
 
 Tile = tuple[int, int, int]
@@ -113,8 +113,8 @@ class LearnedProposer:
         path = self._folder / f"{level}-{column}-{row}.npz"
         if not path.exists():
             self._extract(tile, path)
-        with np.load(path) as stored:
-            xy, descriptors = stored["xy"], stored["descriptors"].astype(np.float32)
+        xy, descriptors = load_arrays(path, "xy", "descriptors")
+        descriptors = descriptors.astype(np.float32)
         return Features(xy, np.full(len(xy), 2.0**level), np.zeros(len(xy)), descriptors)
 
     def _extract(self, tile: Tile, path: Path) -> None:
@@ -134,8 +134,7 @@ class LearnedProposer:
             found = self._model(rgb[window], owned[window])
             xy = transform(scaling(2**level) @ translation(x + left, y + top), found.xy)
             descriptors = found.descriptors
-        with replacing(path) as temporary:
-            np.savez(temporary, xy=xy, descriptors=descriptors)
+        save_arrays(path, {"xy": xy, "descriptors": descriptors})
 
 
 def _tiles_within(level: int, box: Box) -> list[Tile]:
