@@ -16,7 +16,7 @@ sample: $(VENV)/.base  ## download a real flight into sample/ and locate it
 # Tests run side by side, so each keeps its libraries to one thread.
 test: $(VENV)/.dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-		$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile $(PYTEST_ARGS)
+		$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile --max-worker-restart 0 $(PYTEST_ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
