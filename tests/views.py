@@ -45,7 +45,7 @@ def altered(landscape, folder, change):
 
 
 def another_year(rgb):
-    """Blurred, and with its contrast reversed in patches: SIFT finds next to nothing in it."""
+    """Blurred, and with its contrast reversed in patches."""
     rng = np.random.default_rng(1)
     flipped = cv2.resize(rng.normal(size=(90, 90)), rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     weight = np.clip(flipped * 1.5 + 0.5, 0, 1)[..., None]

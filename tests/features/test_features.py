@@ -9,8 +9,8 @@ from uavloc.features.sift import root_sift
 
 
 def texture(seed, size=(160, 120)):
-    blobs = np.random.default_rng(seed).integers(30, 220, (size[1] // 5, size[0] // 5, 3), np.uint8)
-    return cv2.resize(blobs, size, interpolation=cv2.INTER_CUBIC)
+    blobs = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(*size[::-1], 3)), (0, 0), 2)
+    return np.clip(128 + 40 * blobs / blobs.std(), 0, 255).astype(np.uint8)
 
 
 def test_exact_search_agrees_with_brute_force():

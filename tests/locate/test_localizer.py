@@ -70,8 +70,7 @@ def test_a_map_from_another_year_is_swept(site, landscape, tmp_path):
         altered(landscape, tmp_path, another_year),
         shoot(site, replace(POSE, height_m=170)),
     )
-    assert not locate(changed, shot.image, search={"proposers": ["filtered"]}).placed
-    assert miss_m(locate(changed, shot.image), shot) < 3
+    assert miss_m(locate(changed, shot.image, search={"proposers": ["sweep"]}), shot) < 3
 
 
 @pytest.mark.parametrize("proposer", ["filtered", "sweep"])

@@ -53,7 +53,7 @@ class Cascade:
             if winner := verifier.judge(guesses, method):
                 return verifier.view, winner
             doubt = verifier.doubt or doubt
-            if verifier.refusal:
+            if verifier.settled:
                 break
         return doubt or self._reason
 

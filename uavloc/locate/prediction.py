@@ -4,6 +4,7 @@ import numpy as np
 
 from uavloc.geometry.arrays import Floats
 from uavloc.geometry.homography import angle_at, centre, transform
+from uavloc.locate.chance import LEAD, threshold
 from uavloc.locate.registration import (
     COARSE_SPAN,
     Registration,
@@ -11,7 +12,6 @@ from uavloc.locate.registration import (
     align_finely,
     is_plausible,
 )
-from uavloc.locate.verdict import LEAD, ground_span, is_same_place, threshold
 from uavloc.locate.view import View
 from uavloc.maps.store import Map
 
@@ -28,7 +28,7 @@ def register_near(view: View, site: Map, guess: Floats, sigma: float) -> Registr
     """The view on the map, if it verifies near a guess that is good to `sigma` grid pixels."""
     if not is_plausible(view, site, guess):
         return None
-    span = ground_span(view, guess) / np.sqrt(view.frames)
+    span = view.ground_span(guess) / np.sqrt(view.frames)
     reach = _SIGMAS * sigma / span * COARSE_SPAN
     start = guess
     if reach > _FINE_REACH_PX:
@@ -36,12 +36,15 @@ def register_near(view: View, site: Map, guess: Floats, sigma: float) -> Registr
         start = align_coarsely(view, site, guess, radius).grid_from_view
     # A wider window has more places to be wrong in.
     needed = threshold() + np.log(np.clip(reach, 1, _MAX_REACH_PX)) / 2
-    found = align_finely(view, site, start, needed - 2.5)
+    found = align_finely(view, site, start)
     if found.score > _CLEAR_SCORE:
         return found
     swept = _swept(view, site, guess, max(_SIGMAS * sigma, _SWEPT_SPANS * span))
     if swept.score > max(threshold(_SWEPT_FOOTPRINTS), found.score):
-        if is_same_place(view, swept, found) or swept.score > LEAD * found.score:
+        if (
+            view.lies_alike(swept.grid_from_view, found.grid_from_view)
+            or swept.score > LEAD * found.score
+        ):
             return swept
         return None
     return found if found.score > needed else None
@@ -51,7 +54,7 @@ def _swept(view: View, site: Map, guess: Floats, within: float) -> Registration:
     from uavloc.locate.proposers.sweep import Sweep  # scipy takes a quarter second to import
 
     middle = centre(view.size)
-    at, angle, span = transform(guess, middle), angle_at(guess, middle), ground_span(view, guess)
+    at, angle, span = transform(guess, middle), angle_at(guess, middle), view.ground_span(guess)
     rough = [
         align_coarsely(view, site, place)
         for place in Sweep.around(view, site, at, [span * k for k in _SWEPT_SCALES], angle)
@@ -61,4 +64,4 @@ def _swept(view: View, site: Map, guess: Floats, within: float) -> Registration:
     if not rough:
         return Registration(guess, 0.0)
     best = max(rough, key=lambda registration: registration.score)
-    return align_finely(view, site, best.grid_from_view, threshold() - 2)
+    return align_finely(view, site, best.grid_from_view)

@@ -29,6 +29,7 @@ _INLIER_PX = 1.5
 _PATCH_NOISE_PX = 1.5
 _SETTLED_PX = 1.0
 _MAX_ROUNDS = 3
+_HOPELESS = 3.5  # a significance that further rounds never raise to a pass
 _BACKWARDS = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
 
 
@@ -47,6 +48,12 @@ class Registration:
     """A working pixel, in grid pixels."""
     ties: Floats = field(default_factory=lambda: np.zeros((0, 4)), repr=False)
     """Matched patches, as x, y in the view and x, y on the grid; raised ground included."""
+
+    @property
+    def agreeing(self) -> Mask:
+        """Which of the ties the homography explains."""
+        misses = transform(self.grid_from_view, self.ties[:, :2]) - self.ties[:, 2:]
+        return np.asarray(np.hypot(*misses.T) < _INLIER_PX * self.pixel)
 
 
 @dataclass(frozen=True)
@@ -102,7 +109,7 @@ def is_plausible(view: View, site: Map, guess: Floats) -> bool:
     """A sound footprint, neither a speck on the map nor dwarfing it, that touches its bounds."""
     if not is_sound(guess, view.size):
         return False
-    span = view.span * scale_at(guess, centre(view.size))
+    span = view.ground_span(guess)
     footprint = transform(guess, corners(view.size))
     touches = (footprint.max(axis=0) > 0).all() and (footprint.min(axis=0) < site.size).all()
     return bool(touches and 24 < span < 3 * max(site.size))
@@ -126,7 +133,7 @@ def align_coarsely(
     return Registration(fit.homography @ overlay.from_view, total / float(np.sqrt(energy + 1e-9)))
 
 
-def align_finely(view: View, site: Map, guess: Floats, give_up_below: float = 0) -> Registration:
+def align_finely(view: View, site: Map, guess: Floats) -> Registration:
     """Match patches and fit a homography to them, until it settles.
 
     The score is the mean `significance` at the two resolutions. A wrong place that chance has
@@ -148,7 +155,7 @@ def align_finely(view: View, site: Map, guess: Floats, give_up_below: float = 0)
         )
         spots = (3 * corners(size) + 2 * centre(size)) / 5
         moved = np.hypot(*(transform(shift, spots) - spots).T).mean()
-        if moved < _SETTLED_PX or fine < give_up_below:
+        if moved < _SETTLED_PX or fine < _HOPELESS:
             break
     if not is_plausible(view, site, guess):
         return Registration(guess, 0.0)

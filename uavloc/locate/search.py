@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+import cv2
 import numpy as np
 
 from uavloc.geometry.arrays import Floats
 from uavloc.geometry.fitting import is_sound
-from uavloc.geometry.homography import transform
+from uavloc.geometry.homography import angle_at, scale_at, similarity, transform
 from uavloc.locate.cascade import Cascade, Effort
 from uavloc.locate.extra import LearnedExtra
 from uavloc.locate.hints import hint_for
@@ -17,7 +18,7 @@ from uavloc.locate.pose import on_terrain
 from uavloc.locate.prediction import register_near
 from uavloc.locate.proposers.keypoints import KeypointSearch
 from uavloc.locate.region import Region
-from uavloc.locate.registration import COARSE_SPAN, Registration
+from uavloc.locate.registration import COARSE_SPAN, Registration, align_coarsely, align_finely
 from uavloc.locate.verdict import Verifier
 from uavloc.locate.view import NADIR_DEG, View, tilt_of, view_of
 from uavloc.maps.store import Map
@@ -31,7 +32,9 @@ STILL_BUDGET = 600.0
 """For one frame, in blocks of a sweep: every scale of a map 4,000 px on a side."""
 _TRIAL_PITCHES_DEG = (-45.0, -62.0)
 _PITCH_TOLERANCE_DEG = 20.0
-_BLANK_ENERGY = 0.004  # the mean square of a field; textured ground gives 0.05 to 0.2
+_BLANK_CONTRAST = 1.0  # grey levels; sensor noise gives a third of this, hazy farmland three times
+_REFINING_PITCHES_DEG = (-70.0, -56.0, -44.0)
+_MIN_TIES, _WHOLE, _TILT_GAIN = 10, 0.7, 1.15
 _WEAK_SCORE = 7.5
 _UNVERIFIED_INLIERS = 6
 
@@ -55,7 +58,7 @@ class Searcher:
         trials = iter(views or self._views(picture))
         if (view := next(trials, None)) is None:
             return HORIZON
-        if np.mean(view.field(COARSE_SPAN)[0] ** 2) < _BLANK_ENERGY:
+        if _contrast(view) < _BLANK_CONTRAST:
             return BLANK
         if not self.settings.search.verify:
             return self._unverified(picture, view)
@@ -69,7 +72,9 @@ class Searcher:
         if isinstance(found, str):
             return found
         view, winner = found
-        return self._placed(picture, view, winner.registration, winner.method)
+        return self._placed(
+            picture, *self._best_tilt(picture, view, winner.registration), winner.method
+        )
 
     def confirm(
         self, picture: Picture, prediction: Placement, view: View | None = None
@@ -80,7 +85,32 @@ class Searcher:
             return None
         guess = prediction.grid_from_frame @ np.linalg.inv(view.from_frame)
         found = register_near(view, self.site, guess, prediction.sigma)
-        return found and self._placed(picture, view, found, "prediction")
+        if found is None:
+            return None
+        return self._placed(picture, view, found, "prediction")
+
+    def _best_tilt(
+        self, picture: Picture, view: View, found: Registration
+    ) -> tuple[View, Registration]:
+        """Under a wrong tilt a view holds to the right place with one part, and the rest is off."""
+        agreeing = found.ties[found.agreeing]
+        if view.frames > 1 or len(agreeing) < _MIN_TIES or found.inliers > _WHOLE * found.patches:
+            return view, found
+        spot, to_frame = np.median(agreeing[:, :2], axis=0), np.linalg.inv(view.from_frame)
+        ground, was = transform(found.grid_from_view, spot), found.grid_from_view @ to_frame
+        spot, (pitch_deg, _) = transform(to_frame, spot), tilt_of(was, picture.lens)
+
+        def under(pitch_deg: float) -> tuple[View, Registration]:
+            if (tilted := view_of(picture, pitch_deg)) is None:
+                return view, found
+            local, at = was @ np.linalg.inv(tilted.from_frame), transform(tilted.from_frame, spot)
+            guess = similarity(scale_at(local, at), angle_at(local, at), at, ground)
+            rough = align_coarsely(tilted, self.site, guess, steps=3)
+            return tilted, align_finely(tilted, self.site, rough.grid_from_view)
+
+        others = [p for p in (NADIR_DEG, *_REFINING_PITCHES_DEG) if abs(p - pitch_deg) > 8]
+        tilted, better = max(self._map(under, others), key=lambda pair: pair[1].score)
+        return (tilted, better) if better.score > _TILT_GAIN * found.score else (view, found)
 
     def _views(self, picture: Picture) -> Iterator[View]:
         """Rectified by the recorded angles, else as if straight down and then by trial tilts."""
@@ -126,3 +156,12 @@ class Searcher:
             ties[:, :2] = transform(np.linalg.inv(view.from_frame), ties[:, :2])
             return on_terrain(placement, ties, picture.camera, self.site)
         return placement
+
+
+def _contrast(view: View) -> float:
+    """The spread of the detail that the verifier looks at."""
+    rgb, valid, _ = view.layer(COARSE_SPAN)
+    detail = cv2.subtract(rgb, cv2.blur(rgb, (7, 7)), dtype=cv2.CV_16S)
+    return float(
+        np.max(cv2.meanStdDev(detail, mask=None if valid is None else valid.view(np.uint8))[1])
+    )

@@ -30,6 +30,7 @@ _LEVEL_WITHIN_DEG = 6.0
 _MAX_RANGE = 2.2
 _MAX_DEPTH_RATIO = 1.35
 _MIN_GROUND_SHARE = 0.15
+_SAME_PLACE_SPANS = 0.15
 
 
 class Layer(NamedTuple):
@@ -62,6 +63,16 @@ class View:
         """The side of a square of the same area: a size that ignores shape."""
         count = np.prod(self.size) if self.valid is None else np.count_nonzero(self.valid)
         return float(np.sqrt(max(count, 1)))
+
+    def ground_span(self, grid_from_view: Floats) -> float:
+        """The side of a square as large as the footprint, in grid pixels."""
+        return self.span * scale_at(grid_from_view, centre(self.size))
+
+    def lies_alike(self, a: Floats, b: Floats) -> bool:
+        """Whether two homographies to the grid mean the same place."""
+        spots = (corners(self.size) + centre(self.size)) / 2
+        gaps = np.hypot(*(transform(a, spots) - transform(b, spots)).T)
+        return bool(gaps.mean() < _SAME_PLACE_SPANS * self.ground_span(a))
 
     def mirrored(self) -> "View":
         flip = np.array([[-1, 0, self.size[0] - 1], [0, 1, 0], [0, 0, 1.0]])

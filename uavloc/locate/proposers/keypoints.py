@@ -9,7 +9,7 @@ from uavloc.features.sift import CONTRAST, root_sift
 from uavloc.filters import filter_matches
 from uavloc.geometry.arrays import Floats
 from uavloc.geometry.fitting import fit_near_similarity, robust_homography, robust_similarity
-from uavloc.geometry.homography import centre, corners, scale_at, transform
+from uavloc.geometry.homography import centre, corners, transform
 from uavloc.geometry.matches import Matches
 from uavloc.locate.proposers.agreement import agreed_places
 from uavloc.locate.region import Region
@@ -98,7 +98,7 @@ def fit_matches(matches: Matches, view: View) -> Registration | None:
 def twins(view: View, site: Map, grid_from_view: Floats) -> list[Floats]:
     """Other places on the map that look like this one, by the map's own keypoints."""
     middle = transform(grid_from_view, centre(view.size))
-    span = view.span * scale_at(grid_from_view, centre(view.size))
+    span = view.ground_span(grid_from_view)
     footprint = transform(grid_from_view, corners(view.size))
     own = site.features_within(*footprint.min(axis=0), *footprint.max(axis=0))
     own = own[np.argsort(np.hypot(*(own.xy - middle).T) / own.size)[: 4 * _TWIN_PROBES : 4]]

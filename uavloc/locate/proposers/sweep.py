@@ -100,6 +100,15 @@ class Sweep:
         for row, column in np.ndindex(int(counts[1]), int(counts[0])):
             yield Block(x + column * step, y + row * step, pixel, angle)
 
+    def nearest_blocks(self, ground_span: float, middle: Floats, count: int) -> list[Block]:
+        """The block around a point, and the nearest of its eight neighbours that are on the map."""
+        first = next(self.blocks(ground_span, (middle[0], middle[1], middle[0], middle[1])))
+        step = self._stride * first.pixel
+        moves = np.array(list(np.ndindex(3, 3))) * step - step
+        room = np.minimum(middle + moves, self._site.size - (middle + moves)).min(axis=1)
+        order = sorted(np.flatnonzero(room > -step / 4), key=lambda i: (moves[i].any(), -room[i]))
+        return [Block(first.x + x, first.y + y, first.pixel) for x, y in moves[order[:count]]]
+
     def _headings(self, block: Block) -> Sequence[int]:
         if block.angle is None:
             return range(len(self._angles))
