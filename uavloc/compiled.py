@@ -31,5 +31,8 @@ event.register("numba:compile", _Announcer())
 def kernel(function: Function) -> Function:
     """Compile a loop over float32 arrays. Sums may be reordered, which lets them use SIMD."""
     fast = {"reassoc", "contract", "nsz"}
-    compile_ = numba.njit(cache=True, nogil=True, fastmath=fast, error_model="numpy")
+    # Without inlining, freshly compiled code rounds differently from the same code when cached.
+    compile_ = numba.njit(
+        cache=True, nogil=True, fastmath=fast, error_model="numpy", forceinline=True
+    )
     return cast(Function, compile_(function))

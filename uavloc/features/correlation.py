@@ -73,10 +73,13 @@ def _correlate(field: Floats, other: Floats, volume: Floats) -> None:
         for dy in range(side):
             for dx in range(side):
                 products[:] = 0
-                for y in range(row * CELL_PX, (row + 1) * CELL_PX):
-                    ours, theirs = field[y], other[y + dy, dx * 4 :]
+                # Four rows a pass keep the sums in registers.
+                for y in range(row * CELL_PX, (row + 1) * CELL_PX, 4):
+                    a, b, c, d = field[y], field[y + 1], field[y + 2], field[y + 3]
+                    e, f = other[y + dy, dx * 4 :], other[y + dy + 1, dx * 4 :]
+                    g, h = other[y + dy + 2, dx * 4 :], other[y + dy + 3, dx * 4 :]
                     for i in range(len(products)):
-                        products[i] += ours[i] * theirs[i]
+                        products[i] += a[i] * e[i] + b[i] * f[i] + c[i] * g[i] + d[i] * h[i]
                 for column in range(columns):
                     total, cell = np.float32(0), products[column * _RUN :]
                     for i in range(_RUN):

@@ -41,6 +41,7 @@ def root_sift(
     order = np.lexsort((table[:, 3], table[:, 1], table[:, 0], -table[:, 4]))[: limit or None]
     if choose is not None:
         order = order[choose(table[order, :2], table[order, 2])]
+    raw: Floats
     if not len(order):
         raw = np.zeros((0, 128), np.float32)
     elif choose is None:

@@ -18,7 +18,8 @@ _FLIPPED_ROLL_DEG = 135.0  # no gimbal rolls this far; portrait mode is 90
 
 def wrapped(angle_deg: Floats) -> Floats:
     """The same angle from -180 up to 180."""
-    return (angle_deg + 180) % 360 - 180
+    result: Floats = (angle_deg + 180) % 360 - 180
+    return result
 
 
 def from_airframe(yaw: Floats, pitch: Floats, roll: Floats) -> Angles:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+# Not np.floating: OpenCV declares every result as integer or floating.
+Floats = NDArray[Any]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Image = NDArray[Any]

@@ -53,12 +53,17 @@ def fit_near_similarity(
     error of one pair, are in target pixels.
     """
     middle, reach = centre(size), max(size) / 2
-    scale = scale_at(start, middle) * reach
-    to_unit = similarity(1 / reach, 0, middle, (0, 0))
-    from_unit = similarity(scale, angle_at(start, middle), (0, 0), transform(start, middle))
-    into_unit = np.linalg.inv(from_unit)
-    pairs = np.column_stack([transform(to_unit, source), transform(into_unit, target)])
-    model, residuals = into_unit @ start @ np.linalg.inv(to_unit), np.empty(len(pairs))
+    scale, angle = scale_at(start, middle) * reach, angle_at(start, middle)
+    origin, place = np.zeros(2), transform(start, middle)
+    to_unit, into_unit = (
+        similarity(1 / reach, 0, middle, origin),
+        similarity(1 / scale, -angle, place, origin),
+    )
+    pairs = np.hstack([transform(to_unit, source), transform(into_unit, target)])
+    model, residuals = (
+        into_unit @ start @ similarity(reach, 0, origin, middle),
+        np.empty(len(pairs)),
+    )
     for tolerance in tolerances:
         information, pull = _normal_equations(pairs, model, tolerance / scale, residuals)
         information = information * (scale / noise) ** 2 + _PRIOR_INFORMATION
@@ -66,7 +71,7 @@ def fit_near_similarity(
         model = np.append(covariance @ pull * (scale / noise) ** 2, 0).reshape(3, 3) + _IDENTITY
     _normal_equations(pairs, model, 0.0, residuals)
     sigma = float(np.sqrt(max(covariance[2, 2], covariance[5, 5]))) * scale
-    return Fit(from_unit @ model @ to_unit, residuals * scale, sigma)
+    return Fit(similarity(scale, angle, origin, place) @ model @ to_unit, residuals * scale, sigma)
 
 
 @kernel

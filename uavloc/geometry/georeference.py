@@ -26,7 +26,8 @@ class Georeference:
 
     @property
     def crs_from_pixels(self) -> Floats:
-        return np.reshape([*self.affine[:6], 0, 0, 1], (3, 3)) @ translation(0.5, 0.5)
+        from_corner: Floats = np.reshape([*self.affine[:6], 0, 0, 1], (3, 3))
+        return from_corner @ translation(0.5, 0.5)
 
     def to_lat_lon(self, pixels: ArrayLike) -> Floats:
         """(..., 2) of x, y to (..., 2) of latitude, longitude."""

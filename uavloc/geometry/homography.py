@@ -46,7 +46,8 @@ def centre(size: Size) -> Floats:
 
 def corners(size: Size) -> Floats:
     """An image's outer corners, clockwise from the top left."""
-    return np.array([[0, 0], [size[0], 0], size, [0, size[1]]], float) - 0.5
+    right, bottom = size[0] - 0.5, size[1] - 0.5
+    return np.array([[-0.5, -0.5], [right, -0.5], [right, bottom], [-0.5, bottom]])
 
 
 def jacobian(homography: Floats, point: ArrayLike) -> Floats:
@@ -56,7 +57,9 @@ def jacobian(homography: Floats, point: ArrayLike) -> Floats:
     x, y = np.asarray(point).tolist()
     depth = (g * x + h * y + i) or np.nan
     u, v = (a * x + b * y + c) / depth, (d * x + e * y + f) / depth
-    return np.array([[a - u * g, b - u * h], [d - v * g, e - v * h]]) / depth
+    return np.array(
+        [[(a - u * g) / depth, (b - u * h) / depth], [(d - v * g) / depth, (e - v * h) / depth]]
+    )
 
 
 def scale_at(homography: Floats, point: ArrayLike) -> float:

@@ -65,7 +65,9 @@ def solve_poses(
     solutions, errors = resect(start, ground, rays, weights, *np.swapaxes(priors, 0, 1))
     steep = np.hypot(*solutions[:, SLOPE].T) > _MAX_SLOPE
     if len(rows := np.flatnonzero(steep)):
-        free = np.swapaxes([_prior(Recorded(), placements[row].plane) for row in rows], 0, 1)
+        free = np.swapaxes(
+            [_prior(Recorded(), placements[row].plane) for row in rows.tolist()], 0, 1
+        )
         again = resect(start[rows], ground[rows], rays[rows], weights[rows], *free)
         solutions[rows], errors[rows] = again
     offsets = _OFFSET_BIAS * np.hypot(*solutions[:, :2].T)

@@ -51,5 +51,5 @@ class Region:
         right, bottom = np.clip(np.add(middle, reach), low, high).tolist()
         return left, top, right, bottom
 
-    def holds(self, points: Floats, margin: float = 0) -> Mask:
+    def holds(self, points: Floats, margin: float | Floats) -> Mask:
         return np.asarray(np.linalg.norm(points - self.middle, axis=-1) <= self.radius + margin)

@@ -10,6 +10,7 @@ from uavloc.geometry.arrays import Floats
 from uavloc.geometry.fitting import is_sound
 from uavloc.geometry.homography import angle_at, scale_at, similarity, transform
 from uavloc.locate.cascade import Cascade, Effort
+from uavloc.locate.chance import is_beyond_doubt
 from uavloc.locate.extra import LearnedExtra
 from uavloc.locate.hints import hint_for
 from uavloc.locate.picture import Picture
@@ -34,7 +35,7 @@ _TRIAL_PITCHES_DEG = (-45.0, -62.0)
 _PITCH_TOLERANCE_DEG = 20.0
 _BLANK_CONTRAST = 1.0  # grey levels; sensor noise gives a third of this, hazy farmland three times
 _REFINING_PITCHES_DEG = (-70.0, -56.0, -44.0)
-_MIN_TIES, _WHOLE, _TILT_GAIN = 10, 0.7, 1.15
+_MIN_TIES, _TILT_GAIN = 10, 1.15
 _WEAK_SCORE = 7.5
 _UNVERIFIED_INLIERS = 6
 
@@ -93,9 +94,9 @@ class Searcher:
         self, picture: Picture, view: View, found: Registration
     ) -> tuple[View, Registration]:
         """Under a wrong tilt a view holds to the right place with one part, and the rest is off."""
-        agreeing = found.ties[found.agreeing]
-        if view.frames > 1 or len(agreeing) < _MIN_TIES or found.inliers > _WHOLE * found.patches:
+        if view.frames > 1 or found.inliers < _MIN_TIES or is_beyond_doubt(found):
             return view, found
+        agreeing = found.ties[found.agreeing]
         spot, to_frame = np.median(agreeing[:, :2], axis=0), np.linalg.inv(view.from_frame)
         ground, was = transform(found.grid_from_view, spot), found.grid_from_view @ to_frame
         spot, (pitch_deg, _) = transform(to_frame, spot), tilt_of(was, picture.lens)

@@ -17,6 +17,7 @@ from uavloc.geometry.homography import (
     resizing,
     scale_at,
     scaling,
+    similarity,
     transform,
     translation,
 )
@@ -61,7 +62,9 @@ class View:
     @cached_property
     def span(self) -> float:
         """The side of a square of the same area: a size that ignores shape."""
-        count = np.prod(self.size) if self.valid is None else np.count_nonzero(self.valid)
+        count = (
+            self.size[0] * self.size[1] if self.valid is None else int(np.count_nonzero(self.valid))
+        )
         return float(np.sqrt(max(count, 1)))
 
     def ground_span(self, grid_from_view: Floats) -> float:
@@ -118,7 +121,8 @@ def resized(image: Image, factor: float) -> Image:
 def ground_from_frame(lens: Camera, pitch_deg: float, roll_deg: float = 0.0) -> Floats:
     """To flat ground in flying heights, from the point below the camera: x right, y backwards."""
     rotation = camera_from_world(0, pitch_deg, roll_deg)
-    return np.diag([1.0, -1.0, -1.0]) @ rotation.T @ np.linalg.inv(lens.matrix)
+    result: Floats = np.diag([1.0, -1.0, -1.0]) @ rotation.T @ np.linalg.inv(lens.matrix)
+    return result
 
 
 def tilt_of(grid_from_frame: Floats, lens: Camera) -> tuple[float, float]:
@@ -138,7 +142,9 @@ def view_of(picture: Picture, pitch_deg: float = NADIR_DEG, roll_deg: float = 0.
     to_ground = ground_from_frame(picture.lens, pitch_deg, roll_deg)
     # The last row of `to_ground` gives flying height / depth.
     central = float(to_ground[2] @ [*middle, 1])
-    samples = np.stack(np.meshgrid(*np.linspace(*corners(picture.size)[::2], 33).T), axis=-1)
+    samples = np.stack(
+        np.meshgrid(*(np.linspace(0, side - 1, 33) for side in picture.size)), axis=-1
+    )
     nearness = samples @ to_ground[2, :2] + to_ground[2, 2]
     near = samples[nearness > max(central / _MAX_DEPTH_RATIO, 1 / _MAX_RANGE)]
     if central < 1 / _MAX_RANGE / 2 or len(near) < _MIN_GROUND_SHARE * nearness.size:
@@ -159,3 +165,12 @@ def warped(rgb: Image, valid: Mask | None, homography: Floats, size: Size) -> tu
         cv2.warpPerspective(rgb, homography, size, borderMode=cv2.BORDER_REPLICATE),
         cv2.warpPerspective(known, homography, size, flags=cv2.INTER_NEAREST).view(bool),
     )
+
+
+def turned(rgb: Image, valid: Mask | None, angle_rad: float) -> tuple[Image, Mask, Floats]:
+    """An image turned on a canvas that just holds it, its valid pixels, and the turn."""
+    turn = similarity(1, angle_rad, (0, 0), (0, 0))
+    outline = transform(turn, corners(size_of(rgb)))
+    turn = translation(*-outline.min(axis=0) - 0.5) @ turn
+    width, height = np.ptp(outline, axis=0).round().astype(int)
+    return *warped(rgb, valid, turn, (width, height)), turn

@@ -20,4 +20,6 @@ class Settings(Section):
     search: SearchSettings = Field(default_factory=SearchSettings)
     track: TrackSettings = Field(default_factory=TrackSettings)
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
-    workers: int | None = Field(default=None, ge=1, le=1024, description="threads; all cores by default")
+    workers: int | None = Field(
+        default=None, ge=1, le=1024, description="threads; all cores by default"
+    )

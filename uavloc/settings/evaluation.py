@@ -40,7 +40,7 @@ class EvaluationSettings(Section):
     )
     every: int = Field(default=1, ge=1, description="score only every Nth frame or pair")
     point_order: str | None = Field(
-        None,
+        default=None,
         description="of labels.csv in the NUST/DHA/GKD download; found from the images if unset",
     )
 

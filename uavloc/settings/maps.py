@@ -21,25 +21,33 @@ class MapSettings(Section):
     """How imagery is read and built into a map."""
 
     gsd_m: float | None = Field(
-        None, ge=0.001, le=10_000, description="metres a pixel; chosen from the imagery by default"
+        default=None,
+        ge=0.001,
+        le=10_000,
+        description="metres a pixel; chosen from the imagery by default",
     )
     crs: str | None = Field(
-        None,
+        default=None,
         coerce_numbers_to_str=True,
         description="coordinate system of `bounds`, or of imagery that names none",
     )
     bounds: Box | None = Field(
-        None, description="west, south, east, north edges of one image: degrees, or units of `crs`"
+        default=None,
+        description="west, south, east, north edges of one image: degrees, or units of `crs`",
     )
-    corners: Path | None = Field(None, description="table of each image's corners")
-    dem: Path | None = Field(None, description="raster of ground elevations")
-    dem_unit: Literal["m", "ft"] | None = Field(None, description="where the DEM does not say")
+    corners: Path | None = Field(default=None, description="table of each image's corners")
+    dem: Path | None = Field(default=None, description="raster of ground elevations")
+    dem_unit: Literal["m", "ft"] | None = Field(
+        default=None, description="where the DEM does not say"
+    )
     bands: Annotated[tuple[Band, ...], BeforeValidator(_split)] | None = Field(
-        None, description="the red, green and blue bands, or one grey band, counted from 1"
+        default=None, description="the red, green and blue bands, or one grey band, counted from 1"
     )
-    mask_surround: bool = Field(True, description="treat a black or white surround as nodata")
+    mask_surround: bool = Field(
+        default=True, description="treat a black or white surround as nodata"
+    )
     features_per_mpx: int | None = Field(
-        None,
+        default=None,
         ge=250,
         le=100_000,
         description="most keypoints in a million pixels; chosen from the map's size by default",

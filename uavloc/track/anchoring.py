@@ -6,6 +6,7 @@ from itertools import count
 
 import numpy as np
 
+from uavloc.geometry.arrays import Floats
 from uavloc.locate.cascade import NOT_FOUND, Effort
 from uavloc.locate.picture import Picture
 from uavloc.locate.placement import Outcome, Placement
@@ -168,9 +169,10 @@ class Anchoring:
 
     def _neighbours(
         self, number: int, direction: int, most: int = STRIP_KEYFRAMES
-    ) -> tuple[list[int], list[np.ndarray]]:
+    ) -> tuple[list[int], list[Floats]]:
         """This keyframe and those chained to it, with the homography from each to the next."""
-        numbers, links = [number], []
+        numbers = [number]
+        links: list[Floats] = []
         while len(links) < most and 0 <= (other := numbers[-1] + direction) < len(self.keyframes):
             if (link := self.keyframes[max(numbers[-1], other)].step.link) is None:
                 break

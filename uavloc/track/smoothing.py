@@ -136,7 +136,7 @@ class _Chain:
         return estimate.carried(link, self._steps[target].frame.size)
 
     def _walk(self, start: int, stop: int) -> Iterator[Estimate]:
-        """The fix at `start`, carried to each keyframe up to `stop` while it still says anything."""
+        """The fix at `start`, carried to each keyframe up to `stop` while it still tells."""
         estimate, direction = self._measured(start), 1 if stop > start else -1
         for number in range(start, stop, direction):
             estimate = self._carried(estimate, number, number + direction)

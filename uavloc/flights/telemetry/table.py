@@ -148,7 +148,7 @@ def _seconds(table: Table, name: str) -> Floats:
     low, high = _SPREADSHEET_DAYS
     dates = name == "date" and plain(table.headers[name]).startswith("date")
     if dates and ((values > low) & (values < high)).any() and ":" not in table.cells[name][0]:
-        return ((values - _SPREADSHEET_1970) * DAY_S).round(3)
+        values = ((values - _SPREADSHEET_1970) * DAY_S).round(3)
     return values
 
 

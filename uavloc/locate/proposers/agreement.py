@@ -25,7 +25,8 @@ def agreed_places(matches: Matches, count: int) -> list[tuple[int, Floats]]:
     spot = np.unique(query.round() @ [1, 1e6], return_inverse=True)[1]
     table = np.column_stack([query, target, scale, np.cos(angle), np.sin(angle)])
     extent = float(np.hypot(*np.ptp(query, axis=0)))
-    support, places = _support(table, spot, extent), []
+    support = _support(table, spot, extent)
+    places: list[tuple[int, Floats]] = []
     while len(places) < count and support[best := int(support.argmax())] > 0:
         group = _group(table, best)
         guess, inliers = robust_similarity(query[group], target[group], 2 * _NEAR_PX * scale[best])

@@ -13,14 +13,13 @@ from uavloc.features.keypoints import Features
 from uavloc.features.matching import mutual_nearest, paired
 from uavloc.filters import filter_matches
 from uavloc.geometry.arrays import Floats
-from uavloc.geometry.homography import centre, corners, scaling, similarity, transform, translation
+from uavloc.geometry.homography import scaling, transform, translation
 from uavloc.geometry.matches import Matches
 from uavloc.locate.hints import Hint
-from uavloc.locate.picture import size_of
 from uavloc.locate.proposers.agreement import agreed_places
 from uavloc.locate.proposers.keypoints import fit_matches
 from uavloc.locate.region import Box, Region
-from uavloc.locate.view import View, warped
+from uavloc.locate.view import View, turned
 from uavloc.maps.store import Map
 from uavloc.npfile import load_arrays, save_arrays
 from uavloc.threads import Mapper
@@ -70,11 +69,7 @@ class LearnedProposer:
 
     def _matches(self, view: View, span: float, angle: float, target: list[Features]) -> Matches:
         rgb, valid, from_view = view.layer(span)
-        turn = similarity(1, angle, centre(size_of(rgb)), (0, 0))
-        outline = transform(turn, corners(size_of(rgb)))
-        turn = translation(*-outline.min(axis=0) - 0.5) @ turn
-        width, height = np.ptp(outline, axis=0).round().astype(int)
-        rgb, shown = warped(rgb, valid, turn, (width, height))
+        rgb, shown, turn = turned(rgb, valid, angle)
         found = self._model(rgb, cv2.erode(shown.view(np.uint8), _BORDER).view(bool))
         xy = transform(np.linalg.inv(turn @ from_view), found.xy)
         query = Features(xy, found.size / from_view[0, 0], found.angle - angle, found.descriptors)

@@ -89,7 +89,7 @@ class Sweep:
     def cost(self, blocks: Sequence[Block]) -> float:
         """The work of these blocks, counted in blocks of a plain frame at every heading."""
         headings = sum(len(self._headings(block)) + _FIELD_COST for block in blocks)
-        return headings / _PLAIN_COST * (self._side / _BLOCK_PX) ** 2
+        return float(headings / _PLAIN_COST * (self._side / _BLOCK_PX) ** 2)
 
     def blocks(self, ground_span: float, box: Box, angle: float | None = None) -> Iterator[Block]:
         """Those that put the view's middle anywhere in the box, at this span in grid pixels."""
