@@ -6,6 +6,7 @@ from itertools import chain
 import cv2
 import numpy as np
 
+from uavloc.features.correlation import CELL_PX
 from uavloc.geometry.arrays import Floats
 from uavloc.geometry.fitting import is_sound
 from uavloc.geometry.homography import angle_at, scale_at, similarity, transform
@@ -161,7 +162,7 @@ class Searcher:
 
 def _contrast(view: View) -> float:
     """The spread of the detail that the verifier looks at."""
-    rgb, valid, _ = view.layer(COARSE_SPAN)
+    rgb, valid, _ = view.layer(COARSE_SPAN * np.sqrt(view.frames), CELL_PX)
     detail = cv2.subtract(rgb, cv2.blur(rgb, (7, 7)), dtype=cv2.CV_16S)
     return float(
         np.max(cv2.meanStdDev(detail, mask=None if valid is None else valid.view(np.uint8))[1])

@@ -53,6 +53,7 @@ class View:
     """The frame's centre, in the view."""
     frames: float = 1.0
     """How many frames' worth of ground it shows: more than 1 for a strip."""
+    _layers: dict[tuple[float, int], Layer] = field(default_factory=dict, repr=False)
     _fields: dict[float, tuple[Floats, Floats]] = field(default_factory=dict, repr=False)
 
     @property
@@ -85,6 +86,11 @@ class View:
 
     def layer(self, span: float, multiple: int = 1) -> Layer:
         """Resized to about this span, each side a multiple of `multiple`."""
+        if (span, multiple) not in self._layers:
+            self._layers[span, multiple] = self._layer(span, multiple)
+        return self._layers[span, multiple]
+
+    def _layer(self, span: float, multiple: int) -> Layer:
         factor = span / self.span
         width, height = (max(round(side * factor / multiple), 1) * multiple for side in self.size)
         # Resized evenly and then cut or padded: stretching would turn the edges.

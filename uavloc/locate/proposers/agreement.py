@@ -14,8 +14,8 @@ _NEAR_PX, _SHARE_OF_DISTANCE = 3.0, 0.2
 _SCALE_FACTOR, _MIN_COSINE = 1.4, 0.93
 
 
-def agreed_places(matches: Matches, count: int) -> list[tuple[int, Floats]]:
-    """Up to `count` distinct similarities, each with the number of other matches behind it."""
+def agreed_places(matches: Matches, count: int, least: int = 1) -> list[Floats]:
+    """Up to `count` distinct similarities, the best first, that `least` others agree with."""
     if len(matches) < 2 or (frames := matches.scale_and_rotation()) is None:
         return []
     order = np.argsort(matches.target_xy[:, 0], kind="stable")
@@ -26,13 +26,13 @@ def agreed_places(matches: Matches, count: int) -> list[tuple[int, Floats]]:
     table = np.column_stack([query, target, scale, np.cos(angle), np.sin(angle)])
     extent = float(np.hypot(*np.ptp(query, axis=0)))
     support = _support(table, spot, extent)
-    places: list[tuple[int, Floats]] = []
-    while len(places) < count and support[best := int(support.argmax())] > 0:
+    places: list[Floats] = []
+    while len(places) < count and support[best := int(support.argmax())] >= least:
         group = _group(table, best)
         guess, inliers = robust_similarity(query[group], target[group], 2 * _NEAR_PX * scale[best])
         if inliers.sum() < 3:
             guess = similarity(scale[best], angle[best], query[best], target[best])
-        places.append((int(support[best]), guess))
+        places.append(guess)
         support[group] = 0
     return places
 

@@ -9,7 +9,7 @@ from uavloc.features.sift import CONTRAST, root_sift
 from uavloc.filters import filter_matches
 from uavloc.geometry.arrays import Floats
 from uavloc.geometry.fitting import fit_near_similarity, robust_homography, robust_similarity
-from uavloc.geometry.homography import centre, corners, transform
+from uavloc.geometry.homography import centre, transform
 from uavloc.geometry.matches import Matches
 from uavloc.locate.proposers.agreement import agreed_places
 from uavloc.locate.region import Region
@@ -18,10 +18,9 @@ from uavloc.locate.view import View
 from uavloc.maps.store import Map
 from uavloc.settings import Settings
 
-# Spans and contrast thresholds. SIFT doubles its image, so a quick search still sees a frame at
-# 370 px wide; it is enough for 97% of frames on a map that looks like them, at a quarter the cost.
-_QUICK, _FULL = (140.0, 0.025), (330.0, CONTRAST)
-_KEYPOINTS_PER_PIXEL = 0.012
+# Span, contrast threshold and keypoints a pixel. SIFT doubles its image, so a quick search still
+# sees a frame 370 px wide. That places 97% of frames on a map that looks like them.
+_QUICK, _FULL = (140.0, 0.025, 0.009), (330.0, CONTRAST, 0.012)
 _LOOSE_RATIO = 0.97
 _PLACES = 12
 # A ratio test starves on a large map, where some far look-alike is always second. There each
@@ -29,19 +28,19 @@ _PLACES = 12
 _SMALL_MAP_FEATURES = 100_000
 _TOLERANCE_PX = 4.0
 _MIN_INLIERS = 4
-_TWIN_PROBES, _TWIN_SUPPORT = 32, 4
+_TWIN_PROBES, _TWIN_SUPPORT = 20, 4
 
 
 class KeypointSearch:
     """One view's keypoints at one resolution, and their nearest neighbours on the map."""
 
     def __init__(self, view: View, site: Map, region: Region, *, quick: bool = False) -> None:
-        span, contrast = _QUICK if quick else _FULL
+        span, contrast, per_pixel = _QUICK if quick else _FULL
         span = min(span * np.sqrt(view.frames), view.span)
         rgb, valid, from_view = view.layer(span)
         if valid is not None:
             valid = cv2.erode(valid.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
-        limit = round(_KEYPOINTS_PER_PIXEL * span**2)
+        limit = round(per_pixel * span**2)
         found = root_sift(
             cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), valid=valid, limit=limit, contrast=contrast
         )
@@ -71,7 +70,7 @@ class KeypointSearch:
         )
 
     def single_matches(self) -> list[Floats]:
-        return [g for _, g in agreed_places(self.putative(_LOOSE_RATIO, several=True), _PLACES)]
+        return agreed_places(self.putative(_LOOSE_RATIO, several=True), _PLACES)
 
 
 def fit_matches(matches: Matches, view: View) -> Registration | None:
@@ -99,13 +98,16 @@ def twins(view: View, site: Map, grid_from_view: Floats) -> list[Floats]:
     """Other places on the map that look like this one, by the map's own keypoints."""
     middle = transform(grid_from_view, centre(view.size))
     span = view.ground_span(grid_from_view)
-    footprint = transform(grid_from_view, corners(view.size))
-    own = site.features_within(*footprint.min(axis=0), *footprint.max(axis=0))
-    own = own[np.argsort(np.hypot(*(own.xy - middle).T) / own.size)[: 4 * _TWIN_PROBES : 4]]
+    # A twin of the whole footprint is also a twin of its middle.
+    for reach in (span / 5, span):
+        own = site.features_within(*middle - reach, *middle + reach)
+        if len(own) >= 2 * _TWIN_PROBES:
+            break
+    own = own[:: max(len(own) // _TWIN_PROBES, 1)]
     ids = site.nearest(own.descriptors, 3)[1]
     rows, ranks = np.nonzero(ids >= 0)
     others = site.features(ids[rows, ranks])
     elsewhere = np.hypot(*(others.xy - own.xy[rows]).T) > span / 20
     matches = paired(own[rows[elsewhere]], others[elsewhere], np.zeros(elsewhere.sum()))
-    places = agreed_places(matches, 3)
-    return [move @ grid_from_view for support, move in places if support >= _TWIN_SUPPORT]
+    places = agreed_places(matches, 3, _TWIN_SUPPORT)
+    return [move @ grid_from_view for move in places]

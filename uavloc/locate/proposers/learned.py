@@ -62,9 +62,7 @@ class LearnedProposer:
                 angle = (hint.angle or 0) + np.radians(heading_deg)
                 matches = self._matches(view, span * np.sqrt(view.frames), angle, target)
                 found = fit_matches(matches[filter_matches(matches, "iplv")], view)
-                places = [
-                    g for support, g in agreed_places(matches, _PLACES) if support >= _MIN_SUPPORT
-                ]
+                places = agreed_places(matches, _PLACES, _MIN_SUPPORT)
                 yield [found.grid_from_view, *places] if found else places
 
     def _matches(self, view: View, span: float, angle: float, target: list[Features]) -> Matches:
