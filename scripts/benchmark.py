@@ -17,12 +17,11 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
-from uavloc import Map, locate_flight
+from uavloc import Map, load_settings, locate_flight
 from uavloc.flights.flight import open_flight
 from uavloc.flights.frame import Frame
 from uavloc.geometry.arrays import Floats, Image
 from uavloc.geometry.homography import angle_at, centre, scale_at, transform, translation
-from uavloc.settings.load import load_settings
 
 Result = TypeVar("Result")
 Search = Callable[[Image, float], Floats | None]

@@ -14,11 +14,10 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from uavloc import Localizer
+from uavloc import Localizer, load_settings
 from uavloc.cores import core_count
 from uavloc.flights.flight import open_flight
 from uavloc.geometry.arrays import Image
-from uavloc.settings.load import load_settings
 from uavloc.threads import mapped, own_threads_only, thread_pool
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import cv2
 
-from uavloc import Map
-from uavloc.track.live import LiveTracker
+from uavloc import LiveTracker, Map
 
 
 def main() -> None:

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from uavloc import write_mosaic
 from uavloc.jobs.locate import Job, run_job
-from uavloc.outputs.mosaic import write_mosaic
 from uavloc.outputs.summary import describe
 
 

@@ -13,8 +13,13 @@ if TYPE_CHECKING:
     from uavloc.locate.fix import Fix as Fix
     from uavloc.locate.localizer import Localizer as Localizer
     from uavloc.maps.store import Map as Map
+    from uavloc.outputs.export import export_run as export_run
+    from uavloc.outputs.mosaic import write_mosaic as write_mosaic
+    from uavloc.outputs.run import read_run as read_run
     from uavloc.settings import Settings as Settings
+    from uavloc.settings.load import load_settings as load_settings
     from uavloc.track.flight import locate_flight as locate_flight
+    from uavloc.track.live import LiveTracker as LiveTracker
     from uavloc.track.result import Track as Track
 
 # Imported on first use, so that `uavloc --help` does not wait for OpenCV, GDAL and numba.
@@ -22,13 +27,18 @@ _HOMES = {
     "Camera": "geometry.camera",
     "Fix": "locate.fix",
     "InputError": "errors",
+    "LiveTracker": "track.live",
     "Localizer": "locate.localizer",
     "Map": "maps.store",
     "Matches": "geometry.matches",
     "Settings": "settings",
     "Track": "track.result",
+    "export_run": "outputs.export",
     "filter_matches": "filters",
+    "load_settings": "settings.load",
     "locate_flight": "track.flight",
+    "read_run": "outputs.run",
+    "write_mosaic": "outputs.mosaic",
 }
 __all__ = ["__version__"]
 __all__ += list(_HOMES)

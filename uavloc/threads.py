@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import islice, repeat
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -38,10 +39,10 @@ def mapped(
 def prefetched(items: Iterator[Item], ahead: int) -> Generator[Item, None, None]:
     """The items, produced up to `ahead` in advance by a thread of their own."""
     with thread_pool(1) as pool:
-        for boxed in mapped(pool, lambda _: [*zip([0], items, strict=False)], iter(int, 1), ahead):
-            if not boxed:
+        for taken in mapped(pool, lambda _: list(islice(items, 1)), repeat(None), ahead):
+            if not taken:
                 return
-            yield boxed[0][1]
+            yield taken[0]
 
 
 @contextmanager

@@ -4,11 +4,11 @@ from importlib.util import find_spec
 from threading import Lock
 from typing import TYPE_CHECKING
 
+from uavloc.cores import core_count
 from uavloc.errors import InputError
 from uavloc.locate.region import Region
 from uavloc.maps.store import Map
-from uavloc.settings.locate import SearchSettings
-from uavloc.threads import Mapper
+from uavloc.settings import Settings
 
 if TYPE_CHECKING:
     from uavloc.locate.proposers.learned import LearnedProposer
@@ -17,8 +17,9 @@ WOULD_HELP = "Learned features may place some of the lost frames: install the `l
 
 
 class LearnedExtra:
-    def __init__(self, site: Map, region: Region, search: SearchSettings, mapper: Mapper) -> None:
-        self._arguments = site, region, search.effort, mapper
+    def __init__(self, site: Map, region: Region, settings: Settings) -> None:
+        search = settings.search
+        self._arguments = site, region, search.effort, settings.workers or core_count()
         self._wanted = search.learned and "learned" in search.proposers
         self._lock = Lock()
         self._proposer: LearnedProposer | None = None

@@ -47,7 +47,7 @@ class Searcher:
     def __init__(self, site: Map, settings: Settings, mapper: Mapper = map) -> None:
         self.site, self.settings, self._map = site, settings, mapper
         self.region = Region.of(site, settings.search)
-        self.learned = LearnedExtra(site, self.region, settings.search, mapper)
+        self.learned = LearnedExtra(site, self.region, settings)
 
     def search(
         self,

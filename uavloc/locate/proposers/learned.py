@@ -22,7 +22,7 @@ from uavloc.locate.region import Box, Region
 from uavloc.locate.view import View, turned
 from uavloc.maps.store import Map
 from uavloc.npfile import load_arrays, save_arrays
-from uavloc.threads import Mapper
+from uavloc.threads import thread_pool
 
 Tile = tuple[int, int, int]
 """A level, and the column and row of a tile in it."""
@@ -43,9 +43,14 @@ class LearnedProposer:
     """The map's features are computed on first need, and kept with the built map."""
 
     def __init__(
-        self, weights: bytes, site: Map, region: Region, effort: float, mapper: Mapper
+        self, weights: bytes, site: Map, region: Region, effort: float, workers: int
     ) -> None:
-        self._model, self._site, self._region, self._map = Aliked(weights), site, region, mapper
+        self._model, self._site, self._region, self._workers = (
+            Aliked(weights),
+            site,
+            region,
+            workers,
+        )
         self._folder = site.cache_dir / f"aliked-{hashlib.sha256(weights).hexdigest()[:8]}-1"
         self._most_tiles = _MAX_TILES * effort
         self._lock = Lock()
@@ -95,9 +100,9 @@ class LearnedProposer:
         return tiles
 
     def _features(self, tiles: list[Tile]) -> list[Features]:
-        with self._lock:
+        with self._lock, thread_pool(self._workers) as pool:
             missing = [tile for tile in tiles if tile not in self._loaded]
-            self._loaded.update(zip(missing, self._map(self._of_tile, missing), strict=True))
+            self._loaded.update(zip(missing, pool.map(self._of_tile, missing), strict=True))
             self._loaded = {tile: self._loaded[tile] for tile in tiles}
             return list(self._loaded.values())
 

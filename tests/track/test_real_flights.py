@@ -1,0 +1,46 @@
+import cv2
+import numpy as np
+import pytest
+
+from tests.flown import rows
+from tests.views import settings
+from uavloc import Localizer, Map, locate_flight
+from uavloc.flights.flight import open_flight
+from uavloc.geometry.georeference import distance_m
+
+
+def misses_m(folder, fixes, point="center"):
+    truth = {row["frame"]: row for row in rows(folder / "truth.csv")}
+    names = f"{point}_lat", f"{point}_lon"
+    assert all(fix.placed for fix in fixes)
+    return distance_m(
+        [[getattr(fix, name) for name in names] for fix in fixes],
+        [[float(truth[fix.frame][name]) for name in names] for fix in fixes],
+    )
+
+
+@pytest.fixture(scope="module")
+def nust(real_data):
+    return Localizer(Map.open(real_data / "flights/nust-video/map.tif"), settings())
+
+
+def test_narrow_stills(real_data, nust):
+    folder = real_data / "flights/nust-narrow"
+    fixes = [nust.locate(path) for path in sorted((folder / "frames").iterdir())[::10]]
+    errors = misses_m(folder, fixes)
+    assert errors.max() < 2.5
+    assert np.mean(errors <= [fix.error_m + 0.5 for fix in fixes]) >= 0.9
+
+
+def test_a_mirrored_view_of_a_symmetric_boulevard_is_lost(real_data, nust):
+    frames = open_flight(real_data / "flights/nust-narrow/frames").select(["010.jpg", "030.jpg"])
+    assert [nust.locate(cv2.flip(frame.rgb(), 1)).placed for frame in frames] == [False, False]
+
+
+def test_an_oblique_flight_over_hills_does_not_drift_on_a_weak_hold(real_data):
+    folder = real_data / "flights/ariel-high"
+    camera = {"pitch_deg": -45, "focal35_mm": 24, "telemetry": folder / "telemetry.csv"}
+    chosen = settings(flight=camera | {"start_s": 200})
+    track = locate_flight(folder / "frames", folder / "map.tif", chosen)
+    assert len(track) == 52
+    assert misses_m(folder, track, "camera").max() < 25
