@@ -67,9 +67,9 @@ class Cascade:
         budget = Budget(effort.blocks if "sweep" in self._proposers else 0)
         sweep = Schedule(first, self._hint(first.view))
         yield from _labelled(first, sweep.guesses(budget, _FIRST_SHARE), "sweep")
-        if effort.learned and (learned := self._learned.proposer()):
+        if effort.learned and first.view.frames == 1 and (learned := self._learned.proposer()):
             yield from _labelled(
-                first, learned.guesses(first.view, self._hint(first.view)), "learned"
+                first, learned.guesses(first.view, self._hint(first.view), first.mapper), "learned"
             )
         for tilted in self._verifiers:
             yield from self._by_keypoints(tilted)

@@ -30,8 +30,8 @@ from uavloc.threads import Mapper
 BLANK = "too little texture: water, bare ground, sky or a blank frame"
 HORIZON = "the camera looks too near the horizon to show usable ground"
 
-STILL_BUDGET = 600.0
-"""For one frame, in blocks of a sweep: every scale of a map 4,000 px on a side."""
+STILL_BUDGET = 700.0
+"""For one frame, in blocks of a sweep: every scale of a map 5,000 px on a side."""
 _TRIAL_PITCHES_DEG = (-45.0, -62.0)
 _PITCH_TOLERANCE_DEG = 20.0
 _BLANK_CONTRAST = 1.0  # grey levels; sensor noise gives a third of this, hazy farmland three times

@@ -23,10 +23,9 @@ _FULL_SEARCH_AT = (0, 3, 8, 16, 64)
 _QUICK_SEARCH_EVERY = 4
 # Blocks of a sweep. The first covers the larger footprints of a map this large, and grows with it.
 _FIRST_BUDGET, _FIRST_BUDGET_PX, _MAX_BUDGET = 130.0, 25e6, 3000.0
-_LEARNED_FROM_SEARCH = 2
 STRIP_KEYFRAMES = 10
 _MAX_PREDICTION_SPANS = 0.2  # a standard error past which a prediction is not worth trying
-_LAST_CHANCES = 2
+_LAST_CHANCES, _ENOUGH_SEARCHES = 2, 4
 
 
 @dataclass
@@ -56,6 +55,7 @@ class Anchoring:
         """Of the latest keyframe."""
         self._last_fix: Placement | None = None
         self._misses = self._adrift = 0
+        self._searched_in_full: list[int] = []
         self._calls = count()
 
     def add(self, step: Step) -> None:
@@ -87,6 +87,8 @@ class Anchoring:
                 continue
             if not chances:
                 break
+            if sum(number in stretch for number in self._searched_in_full) >= _ENOUGH_SEARCHES:
+                continue
             number = stretch[len(stretch) * 2 // 3]
             outcome = self._search(number, Effort(STILL_BUDGET * effort), with_strip=True)
             self.keyframes[number].outcome = outcome
@@ -106,7 +108,8 @@ class Anchoring:
                 attempt = int(np.searchsorted(_FULL_SEARCH_AT, waited))
                 growth = max(self._searcher.region.area / _FIRST_BUDGET_PX, 1)
                 blocks = min(_FIRST_BUDGET * 2 ** min(attempt, 2) * growth, _MAX_BUDGET)
-                effort = Effort(blocks * settings.search.effort, attempt >= _LEARNED_FROM_SEARCH)
+                effort = Effort(blocks * settings.search.effort, attempt > 0)
+                self._searched_in_full.append(len(self.keyframes) - 1)
                 return effort, attempt % 2 == 1
         unrelated_photo = step.link is None and not self._is_video
         if unrelated_photo or self._misses < 3 or self._misses % _QUICK_SEARCH_EVERY == 0:

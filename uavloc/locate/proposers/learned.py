@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 
@@ -22,16 +24,21 @@ from uavloc.locate.region import Box, Region
 from uavloc.locate.view import View, turned
 from uavloc.maps.store import Map
 from uavloc.npfile import load_arrays, save_arrays
-from uavloc.threads import thread_pool
+from uavloc.threads import Mapper, thread_pool
 
 Tile = tuple[int, int, int]
 """A level, and the column and row of a tile in it."""
 
 _TILE_PX, _MARGIN_PX = 448, 32
-# The map's levels are an octave apart and the model bears a third either way, so two sizes of the
-# frame meet every scale; it bears 45 degrees of turn, so eight headings are plenty.
-_SPANS = (280.0, 200.0)
-_HEADINGS_DEG = (0, 180, 90, 270, 45, 225, 135, 315)
+# Spans and headings of the view. The map's levels are an octave apart, and the model bears a third
+# in scale and 45 degrees of turn. A diagonal doubles the canvas, so it gets one size between two.
+_TRIALS = (
+    (280.0, (0, 180)),
+    (280.0, (90, 270)),
+    (235.0, (45, 225)),
+    (235.0, (135, 315)),
+    (195.0, (0, 180, 90, 270)),
+)
 _MAX_TILES = 60
 """About 40 s of CPU, once. Levels finer than this allows are left out."""
 _MIN_LEVEL_PX = 300
@@ -56,19 +63,23 @@ class LearnedProposer:
         self._lock = Lock()
         self._loaded: dict[Tile, Features] = {}
 
-    def guesses(self, view: View, hint: Hint) -> Iterator[list[Floats]]:
-        """Batches of places, one for each size and heading of the view; the likeliest first."""
-        tiles = self._tiles(view, hint)
+    def guesses(self, view: View, hint: Hint, mapper: Mapper) -> Iterator[list[Floats]]:
+        """Batches of places, starting from the hinted heading."""
+        tiles = self._tiles(hint)
         if not tiles:
             return
         target = self._features(tiles)
-        for span in _SPANS:
-            for heading_deg in _HEADINGS_DEG:
-                angle = (hint.angle or 0) + np.radians(heading_deg)
-                matches = self._matches(view, span * np.sqrt(view.frames), angle, target)
-                found = fit_matches(matches[filter_matches(matches, "iplv")], view)
-                places = agreed_places(matches, _PLACES, _MIN_SUPPORT)
-                yield [found.grid_from_view, *places] if found else places
+        for span, headings_deg in _TRIALS:
+            angles = (hint.angle or 0) + np.radians(headings_deg)
+            yield list(chain(*mapper(partial(self._places, view, target, span), angles)))
+
+    def _places(
+        self, view: View, target: list[Features], span: float, angle: float
+    ) -> list[Floats]:
+        matches = self._matches(view, span, angle, target)
+        found = fit_matches(matches[filter_matches(matches, "iplv")], view)
+        places = agreed_places(matches, _PLACES, _MIN_SUPPORT)
+        return [found.grid_from_view, *places] if found else places
 
     def _matches(self, view: View, span: float, angle: float, target: list[Features]) -> Matches:
         rgb, valid, from_view = view.layer(span)
@@ -84,7 +95,7 @@ class LearnedProposer:
         joined = Features(*(np.concatenate([getattr(t, name) for t in theirs]) for name in names))
         return paired(query[rows], joined, ratios)
 
-    def _tiles(self, view: View, hint: Hint) -> list[Tile]:
+    def _tiles(self, hint: Hint) -> list[Tile]:
         """Of the whole region from the coarsest level down, and finer ones around the hint."""
         tiles: list[Tile] = []
         for level in reversed(range(self._site.levels)):

@@ -22,7 +22,7 @@ _GUESSES = 14
 
 @dataclass
 class Budget:
-    """Work left, in blocks of a plain frame's sweep (about 20 ms each)."""
+    """Work left, in blocks of a plain frame's sweep (about 10 ms each)."""
 
     blocks: float
 

@@ -28,9 +28,11 @@ FRAME_SPAN = 40.0
 _HEADING_STEP_PX = 4.2
 _HEADING_HINT_SINE = 0.3  # a compass is good to about 17 degrees
 _BLOCK_PX = 256
-_FIELD_COST, _PLAIN_COST = 8, 32  # in pairs of headings: preparing a block; all of a plain one
+_FIELD_COST, _PLAIN_COST = 24, 48  # in pairs of headings: preparing a block; all of a plain one
 _PEAKS_PER_BLOCK = 6
-_PEAK_SPACING_PX = 7
+_PEAK_SPACING = 3
+# The finest detail is the first to be lost between two headings or scales, so it is not correlated.
+_BANDWIDTH = 0.5
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Sweep:
         self._side = 2 * fft.next_fast_len(2 * self._radius, real=True)
         if not small:
             self._side = max(_BLOCK_PX, 2 * fft.next_fast_len(3 * self._radius, real=True))
+        self._band = 2 * fft.next_fast_len(int(self._side * _BANDWIDTH / 2), real=True)
         self._stride = self._side - 2 * self._radius
         # Half a turn mirrors a template through its middle, which conjugates its spectrum.
         count = round(np.pi * self._radius / _HEADING_STEP_PX)
@@ -124,38 +127,45 @@ class Sweep:
         rows[:, :, wrapped] = field.transpose(2, 0, 1) / (np.linalg.norm(field) + 1)
         half = np.zeros((4, self._side, self._side // 2 + 1), np.complex64)
         half[:, wrapped] = fft.rfft(rows)
-        spectrum: Spectra = fft.fft(half, axis=1, overwrite_x=True)
-        return spectrum
+        return self._low_band(half)
+
+    def _low_band(self, rows_done: Spectra) -> Spectra:
+        """Finish a 2D transform, keeping the frequencies that `_band` samples can hold."""
+        half = self._band // 2
+        spectrum = fft.fft(rows_done[:, :, : half + 1], axis=1)
+        return np.concatenate([spectrum[:, :half], spectrum[:, -half:]], axis=1)
 
     def _scan(self, block: Block) -> list[tuple[float, Floats]]:
         to_grid = translation(block.x, block.y) @ np.diag([block.pixel, block.pixel, 1])
         rgb, valid = map_as_seen(self._site, to_grid, (self._side, self._side))
         if not valid.any():
             return []
-        spectrum = fft.rfft2(np.ascontiguousarray(structure_field(rgb, valid).transpose(2, 0, 1)))
-        best = np.zeros((self._stride, self._stride), np.float32)
+        field = np.ascontiguousarray(structure_field(rgb, valid).transpose(2, 0, 1))
+        spectrum = self._low_band(fft.rfft(field))
+        sample = self._side / self._band
+        rim = int(self._radius / sample)
+        best = np.zeros((self._band - 2 * rim,) * 2, np.float32)
         which = np.zeros(best.shape, np.int32)
         products = np.empty((2, *spectrum.shape[1:]), np.complex64)
-        inner = slice(self._radius, self._radius + self._stride)
         for index in self._headings(block):
-            template = self._templates[index]
-            _multiply(
-                *(a.view(np.float32).reshape(len(a), -1) for a in (template, spectrum, products))
-            )
-            rows = fft.ifft(products, axis=1, overwrite_x=True)[:, inner]
-            _keep_best(fft.irfft(rows, self._side), self._radius, index, best, which)
-        tops = cv2.dilate(best, np.ones((_PEAK_SPACING_PX,) * 2, np.uint8))
+            _multiply(_flat(self._templates[index]), _flat(spectrum), _flat(products))
+            rows = fft.ifft(products, axis=1, overwrite_x=True)[:, rim : rim + len(best)]
+            _keep_best(fft.irfft(rows, self._band), rim, index, best, which)
+        tops = cv2.dilate(best, np.ones((_PEAK_SPACING,) * 2, np.uint8))
         peaks = np.flatnonzero((best == tops) & (best > 0))
         places = []
         for at in peaks[np.argsort(-best.flat[peaks])[:_PEAKS_PER_BLOCK]]:
-            y, x = divmod(at, self._stride)
+            y, x = divmod(at, len(best))
             index, turned = divmod(which[y, x], 2)
-            spot = transform(to_grid, (x + self._radius, y + self._radius))
-            guess = similarity(
-                block.pixel, self._angles[index] + np.pi * turned, self._middle, spot
-            )
-            places.append((float(best[y, x]), guess @ self._from_view))
+            spot = transform(to_grid, ((x + rim) * sample, (y + rim) * sample))
+            angle = self._angles[index] + np.pi * turned
+            guess = similarity(block.pixel, angle, self._middle, spot) @ self._from_view
+            places.append((float(best[y, x]), guess))
         return places
+
+
+def _flat(spectra: Spectra) -> Floats:
+    return spectra.view(np.float32).reshape(len(spectra), -1)
 
 
 @kernel
