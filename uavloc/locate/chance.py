@@ -20,7 +20,7 @@ _TRIALS_PER_ALIGNMENT = 1e4
 _TRIALS_PER_FOOTPRINT = 50 * 10 * 400
 # The rest were set on the off-map and mirrored frames of scripts/false_fixes.py.
 _MARGIN = 1.2
-_RIVALS, _PLAIN_RIVAL, _PLAIN_LIMIT, _RISE = 3, 5.0, 8.5, 3.0
+_RIVALS, _PLAIN_RIVAL, _PLAIN_LIMIT, _RISE = 3, 5.0, 9.3, 3.0
 # Symmetric ground (a boulevard, a roundabout) agrees with its own turned, shifted or mirrored
 # image in up to half of its patches. Past these, the whole view agrees.
 _BEYOND_DOUBT_SCORE, _BEYOND_DOUBT_SHARE, _OVERWHELMING_SCORE = 20.0, 0.58, 28.0
@@ -38,7 +38,7 @@ def look_alike_threshold(wrong_scores: Sequence[float]) -> float:
     The higher they score, the longer the tail of those not yet found.
     """
     level = float(np.mean(sorted(wrong_scores)[-_RIVALS:] or [0]))
-    return _PLAIN_LIMIT + _RISE * (level - _PLAIN_RIVAL)
+    return _PLAIN_LIMIT + _RISE * max(level - _PLAIN_RIVAL, 0)
 
 
 def is_beyond_doubt(found: Registration) -> bool:

@@ -22,7 +22,7 @@ COMMONPLACE = "the best match is no better than look-alikes elsewhere: roads or 
 _FINALISTS = 3
 _COARSE_FLOOR = 11.0  # places that go on to pass start from 13 and more
 _MIDDLING = (6.5, 10.0)
-_DECOY_BLOCKS, _DECOY_GUESSES = 6, 12
+_DECOY_SCALES, _DECOY_BLOCKS, _DECOY_GUESSES = (0.85, 1.0, 1.18), 3, 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,14 +89,15 @@ class Verifier:
         from uavloc.locate.proposers.sweep import Sweep  # scipy takes a quarter second to import
 
         middle = transform(found.grid_from_view, centre(self.view.size))
+        spans = [span * factor for factor in _DECOY_SCALES]
         if best.method != "sweep":  # which has met the places around already
-            self._add(Sweep.around(self.view, self.site, middle, [span]), best.method)
+            self._add(Sweep.around(self.view, self.site, middle, spans), best.method)
         if any(abs(np.log(span / earlier)) < 0.3 for earlier in self._decoy_spans):
             return
         # The mirror image has all of the view's look, and no right place.
         mirrored = self.view.mirrored()
         sweep = Sweep(mirrored, self.site)
-        blocks = sweep.nearest_blocks(span, middle, _DECOY_BLOCKS)
+        blocks = [b for s in spans for b in sweep.nearest_blocks(s, middle, _DECOY_BLOCKS)]
         self._decoys += self._verified(mirrored, sweep.best(blocks, _DECOY_GUESSES, self.mapper), 0)
         self._decoy_spans.append(span)
 
