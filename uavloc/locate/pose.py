@@ -20,10 +20,10 @@ from uavloc.geometry.resection import (
 from uavloc.locate.placement import Placement, Plane
 from uavloc.maps.store import Map
 
-# Standard errors. Gimbals hold about a degree. Ground is level to 2 degrees as far as a camera
+# Standard errors. Gimbals hold about a degree. Ground is level to 3 degrees as far as a camera
 # without one can tell; with one, the image shows the slope and the prior need only be loose.
 _GIMBAL_DEG = 1.0
-_SLOPE_ASSUMED, _SLOPE_LOOSE, _SLOPE_MAPPED = 0.035, 0.1, 0.004
+_SLOPE_ASSUMED, _SLOPE_LOOSE, _SLOPE_MAPPED = 0.05, 0.1, 0.004
 # A focal length or a gimbal is off by a few percent throughout a flight, and so is the distance
 # from the camera to the ground that an oblique view shows.
 _OFFSET_BIAS = 0.04

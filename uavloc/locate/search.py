@@ -37,6 +37,7 @@ _PITCH_TOLERANCE_DEG = 20.0
 _BLANK_CONTRAST = 1.0  # grey levels; sensor noise gives a third of this, hazy farmland three times
 _REFINING_PITCHES_DEG = (-70.0, -56.0, -44.0)
 _MIN_TIES, _TILT_GAIN = 10, 1.15
+_MAP_SIGMA_PX = 0.45  # a map shows no place more finely than its pixels
 _WEAK_SCORE = 7.5
 _UNVERIFIED_INLIERS = 6
 
@@ -149,6 +150,7 @@ class Searcher:
         # Patches that disagree mean relief or change, which also moves those that agree.
         unexplained = 1 - found.inliers / max(found.patches, 1)
         sigma = np.hypot(found.centre_sigma, found.pixel * (0.35 + 1.2 * unexplained**2))
+        sigma = np.hypot(sigma, _MAP_SIGMA_PX)
         if self.settings.search.verify:  # a weak score is often a hold on one part of the view
             sigma *= 1 + (_WEAK_SCORE / found.score) ** 4
         homography = found.grid_from_view @ view.from_frame
