@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+import rasterio
 
 from tests.flown import rows
 from tests.views import settings
@@ -35,6 +36,21 @@ def test_narrow_stills(real_data, nust):
 def test_a_mirrored_view_of_a_symmetric_boulevard_is_lost(real_data, nust):
     frames = open_flight(real_data / "flights/nust-narrow/frames").select(["010.jpg", "030.jpg"])
     assert [nust.locate(cv2.flip(frame.rgb(), 1)).placed for frame in frames] == [False, False]
+
+
+def test_a_strip_does_not_place_a_frame_that_has_left_the_map(real_data, tmp_path):
+    folder = real_data / "flights/nust-video"
+    with rasterio.open(folder / "map.tif") as whole:
+        pixels, colours, profile = whole.read(), whole.colormap(1), whole.profile
+    pixels[:, :, :1250] = pixels[0, 0, 0]
+    with rasterio.open(tmp_path / "east.tif", "w", **profile) as part:
+        part.write(pixels)
+        part.write_colormap(1, colours)
+    quick = settings(search={"effort": 0.3})
+    fixes = locate_flight(folder / "flight.mp4", tmp_path / "east.tif", quick).fixes[::5]
+    placed = [fix for fix in fixes if fix.placed]
+    assert len(placed) > 100
+    assert (misses_m(folder, placed) < [fix.error_m + 0.5 for fix in placed]).all()
 
 
 def test_an_oblique_flight_over_hills_does_not_drift_on_a_weak_hold(real_data):

@@ -28,6 +28,8 @@ class Placement:
     score: float | None = None
     inliers: int | None = None
     plane: Plane | None = None
+    taper_sigma: float = 0.0
+    """As in `Fit`: large where little of the frame lies on the map."""
 
 
 Outcome = Placement | str

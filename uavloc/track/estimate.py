@@ -1,11 +1,12 @@
 """A place carried along the image motion, with an error that grows as it goes."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from uavloc.geometry.arrays import Floats, Size
-from uavloc.geometry.homography import centre, scale_at, transform
+from uavloc.geometry.homography import centre, scale_at, transform, translation
 from uavloc.locate.placement import RADIUS_95, Placement, Plane
 from uavloc.track.odometry import Link
 
@@ -13,6 +14,8 @@ from uavloc.track.odometry import Link
 _SKEW_PER_SPAN = 0.008
 # A link is noisy where the ground is not flat, and there its plane changes from frame to frame.
 _SKEW_PER_NOISE = 6.0
+# A wrong taper changes the scale by three times itself in a span; relief biases it as much again.
+_BEND, _BEND_PER_TAPER, _BEND_PER_NOISE = 0.004, 6.0, 3.0
 _GATE_SIGMAS, _GATE_SPANS = 4.0, 0.08
 
 
@@ -27,6 +30,8 @@ class Estimate:
     sigma: float
     skew: float
     """The standard error of scale and heading: position error per unit travelled."""
+    bend: float
+    """The standard error of the ground's tilt: scale error per span travelled."""
     floor: float
     """The error of the fixes behind it, which averaging does not remove."""
     plane: Plane | None
@@ -34,21 +39,24 @@ class Estimate:
     @classmethod
     def of(cls, fix: Placement, size: Size) -> "Estimate":
         homography, middle, span = _measured(fix.grid_from_frame, size)
-        sigma = fix.sigma
-        return cls(homography, size, middle, span, sigma, 2 * sigma / span, sigma, fix.plane)
+        sigma, skew, bend = (
+            fix.sigma,
+            2 * fix.sigma / span,
+            _BEND + _BEND_PER_TAPER * fix.taper_sigma,
+        )
+        return cls(homography, size, middle, span, sigma, skew, bend, sigma, fix.plane)
 
     def carried(self, link: Link, size: Size) -> "Estimate":
         """To a frame of `size`, whose pixels the link takes to those of this one."""
         homography, middle, span = _measured(self.grid_from_frame @ link.homography, size)
-        travelled = float(np.hypot(*(middle - self.middle)))
-        noise = link.sigma * span / (size[0] * size[1]) ** 0.5
-        sigma = (self.sigma**2 + noise**2) ** 0.5 + travelled * self.skew
-        skew = (
-            self.skew**2
-            + (_SKEW_PER_NOISE * noise / span) ** 2
-            + _SKEW_PER_SPAN**2 * travelled / span
+        spans = float(np.hypot(*(middle - self.middle))) / span
+        noise = link.sigma / (size[0] * size[1]) ** 0.5
+        sigma = math.hypot(self.sigma, noise * span) + spans * span * (
+            self.skew + self.bend * spans / 2
         )
-        return Estimate(homography, size, middle, span, sigma, skew**0.5, self.floor, self.plane)
+        skew = math.hypot(self.skew, _SKEW_PER_NOISE * noise, _SKEW_PER_SPAN * spans**0.5)
+        skew, bend = skew + self.bend * spans, math.hypot(self.bend, _BEND_PER_NOISE * noise)
+        return Estimate(homography, size, middle, span, sigma, skew, bend, self.floor, self.plane)
 
     def agrees_with(self, other: "Estimate") -> bool:
         gate = _GATE_SIGMAS * np.hypot(self.sigma, other.sigma) + _GATE_SPANS * self.span
@@ -66,15 +74,18 @@ class Estimate:
 def fused(a: Estimate, b: Estimate) -> Estimate:
     """Two estimates of one frame, weighted by their variances."""
     share = a.sigma**2 / (a.sigma**2 + b.sigma**2)
-    homography = a.grid_from_frame + share * (b.grid_from_frame - a.grid_from_frame)
-    floor = a.floor + share * (b.floor - a.floor)
+    middle, floor = a.middle + share * (b.middle - a.middle), a.floor + share * (b.floor - a.floor)
     sigma = max(b.sigma * share**0.5, min(floor, a.sigma, b.sigma))
+    # A frame that barely overlaps the map knows its place well and its shape badly.
+    ours, theirs = a.skew**2 + a.bend**2, b.skew**2 + b.bend**2
+    shape = ours / (ours + theirs)
+    homography = a.grid_from_frame + shape * (b.grid_from_frame - a.grid_from_frame)
+    homography = translation(*(share - shape) * (b.middle - a.middle)) @ homography
+    skew, bend = a.skew + shape * (b.skew - a.skew), a.bend + shape * (b.bend - a.bend)
     plane = a.plane or b.plane
     if a.plane and b.plane:
-        plane = Plane(*np.average([a.plane, b.plane], axis=0, weights=[1 - share, share]).tolist())
-    middle, skew = a.middle + share * (b.middle - a.middle), min(a.skew, b.skew)
-    both = replace(a, grid_from_frame=homography, middle=middle, sigma=sigma, skew=skew)
-    return replace(both, floor=floor, plane=plane)
+        plane = Plane(*(p + share * (q - p) for p, q in zip(a.plane, b.plane, strict=True)))
+    return Estimate(homography, a.size, middle, a.span, sigma, skew, bend, floor, plane)
 
 
 def inverse(link: Link) -> Link:

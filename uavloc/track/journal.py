@@ -90,8 +90,10 @@ def _plain(value: Any) -> object:
 def _outcome(stored: Any) -> Outcome:
     if isinstance(stored, str):
         return stored
-    homography, sigma, method, score, inliers, plane = stored
-    return Placement(np.array(homography), sigma, method, score, inliers, plane and Plane(*plane))
+    homography, sigma, method, score, inliers, plane, taper = stored
+    return Placement(
+        np.array(homography), sigma, method, score, inliers, plane and Plane(*plane), taper
+    )
 
 
 def _step(stored: Any) -> Step:

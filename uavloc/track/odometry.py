@@ -1,6 +1,6 @@
 """Ties each frame to the latest keyframe, and decides which frames are keyframes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -124,7 +124,7 @@ class Odometry:
         fit = motion.match_motion(keypoints, earlier, size_of(grey))
         if fit is None or not motion.looks_alike(grey, before, fit.homography):
             return None
-        return Fit(self._key_from_previous @ fit.homography, fit.residuals, fit.centre_sigma)
+        return replace(fit, homography=self._key_from_previous @ fit.homography)
 
     def _link(self, fit: Fit, grey: Image, from_frame: Floats) -> Link:
         self.memory.velocity = np.linalg.solve(fit.homography, self._key_from_previous)
