@@ -38,7 +38,8 @@ def find_corners(grey: Image, avoid: Floats) -> Floats:
     cell = x * _GRID[0] // grey.shape[1] + y * _GRID[1] // grey.shape[0] * _GRID[0]
     order = np.lexsort((-strength[y, x], cell))
     rank = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
-    return np.column_stack([x, y]).take(order[rank < _CORNERS_PER_CELL], axis=0).astype(np.float32)
+    chosen = order[rank < _CORNERS_PER_CELL]
+    return np.array([x[chosen], y[chosen]], np.float32).T.copy()
 
 
 def follow(before: Image, after: Image, points: Floats, expected: Floats) -> tuple[Floats, Mask]:
