@@ -9,7 +9,8 @@ from uavloc.features.sift import root_sift
 
 
 def texture(seed, size=(160, 120)):
-    blobs = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(*size[::-1], 3)), (0, 0), 2)
+    noise = np.random.default_rng(seed).normal(size=(size[1] + 20, size[0] + 20, 3))
+    blobs = cv2.GaussianBlur(noise, (0, 0), 2)[10:-10, 10:-10]  # its rim is alike in every image
     return np.clip(128 + 40 * blobs / blobs.std(), 0, 255).astype(np.uint8)
 
 

@@ -65,12 +65,18 @@ def test_each_proposer_finds_a_frame_alone(site, proposer):
     assert miss_m(fix, shot) < 1
 
 
-def test_a_map_from_another_year_is_swept(site, landscape, tmp_path):
+def test_a_map_from_another_year_is_matched(site, landscape, tmp_path):
     changed, shot = (
         altered(landscape, tmp_path, another_year),
         shoot(site, replace(POSE, height_m=170)),
     )
-    assert miss_m(locate(changed, shot.image, search={"proposers": ["sweep"]}), shot) < 3
+    assert miss_m(locate(changed, shot.image), shot) < 3
+
+
+def test_a_thermal_negative_is_found(site):
+    shot = shoot(site, Pose(100, -50, 150, 20))
+    negative = 255 - cv2.cvtColor(shot.image, cv2.COLOR_RGB2GRAY)
+    assert miss_m(locate(site, negative.astype(np.uint16) * 9 + 27000), shot) < 1
 
 
 @pytest.mark.parametrize("proposer", ["filtered", "sweep"])

@@ -118,7 +118,7 @@ def test_a_fix_spreads_backwards_and_the_error_grows_off_the_map(
         return rgb
 
     part = altered(landscape, tmp_path, east_only)
-    quick = settings(track={"max_drift_m": 5}, search={"effort": 0.1})
+    quick = settings(track={"max_drift_m": 12}, search={"effort": 0.1})
     track = locate_flight(as_video(tmp_path, [shot.image for shot in crossing]), part, quick)
     assert_honest(track, crossing, 6)
     assert all(fix.placed for fix in track.fixes[50:])

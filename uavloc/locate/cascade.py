@@ -7,7 +7,7 @@ from uavloc.geometry.arrays import Floats
 from uavloc.locate.extra import LearnedExtra
 from uavloc.locate.hints import Hint
 from uavloc.locate.proposers.keypoints import KeypointSearch
-from uavloc.locate.verdict import Candidate, Verifier
+from uavloc.locate.verdict import COMMONPLACE, Candidate, Verifier
 from uavloc.locate.view import View
 from uavloc.settings import Settings
 
@@ -55,7 +55,8 @@ class Cascade:
             doubt = verifier.doubt or doubt
             if verifier.settled:
                 break
-        return doubt or self._reason
+        stopped_short = self._reason == OUT_OF_BUDGET and doubt == COMMONPLACE
+        return self._reason if stopped_short or not doubt else doubt
 
     def _proposals(self, effort: Effort) -> Iterator[Proposal]:
         first = next(self._verifiers)

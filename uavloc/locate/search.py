@@ -1,7 +1,6 @@
 """Finding one picture on the map, with a prediction or without."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -10,6 +9,7 @@ from uavloc.features.correlation import CELL_PX
 from uavloc.geometry.fitting import is_sound
 from uavloc.geometry.homography import transform
 from uavloc.locate.cascade import NOT_FOUND, Cascade, Effort
+from uavloc.locate.chance import is_beyond_doubt
 from uavloc.locate.extra import LearnedExtra
 from uavloc.locate.hints import hint_for
 from uavloc.locate.picture import Picture
@@ -61,7 +61,7 @@ class Searcher:
         if not self.settings.search.verify:
             return self._unverified(picture, view)
         cascade = Cascade(
-            (Verifier(v, self.site, self.region, self._map) for v in chain([view], trials)),
+            (Verifier(v, self.site, self.region, self._map) for v in _with_negative(view, trials)),
             lambda view: hint_for(view, picture, self.site, last_fix),
             self.settings,
             self.learned,
@@ -82,6 +82,9 @@ class Searcher:
             return None
         guess = prediction.grid_from_frame @ np.linalg.inv(view.from_frame)
         found = register_near(view, self.site, guess, prediction.sigma)
+        if not (found and is_beyond_doubt(found)) and (negative := view.negative()):
+            other = register_near(negative, self.site, guess, prediction.sigma)
+            found = max(filter(None, (found, other)), key=lambda r: r.score, default=None)
         outcome = found and self._placed(picture, view, found, "prediction")
         return outcome if isinstance(outcome, Placement) else None
 
@@ -113,6 +116,13 @@ class Searcher:
             ties[:, :2] = transform(np.linalg.inv(view.from_frame), ties[:, :2])
             return on_terrain(placement, ties, picture.camera, self.site)
         return placement
+
+
+def _with_negative(first: View, others: Iterator[View]) -> Iterator[View]:
+    yield first
+    if negative := first.negative():
+        yield negative
+    yield from others
 
 
 def _contrast(view: View) -> float:

@@ -31,6 +31,7 @@ _LEVEL_WITHIN_DEG = 6.0
 _MAX_RANGE = 2.2
 _MAX_DEPTH_RATIO = 1.35
 _MIN_GROUND_SHARE = 0.15
+_GREY_SPREAD = 1.0  # between a pixel's channels, on average; compression leaves less
 _SAME_PLACE_SPANS = 0.15
 
 
@@ -77,6 +78,13 @@ class View:
         spots = (corners(self.size) + centre(self.size)) / 2
         gaps = np.hypot(*(transform(a, spots) - transform(b, spots)).T)
         return bool(gaps.mean() < _SAME_PLACE_SPANS * self.ground_span(a))
+
+    def negative(self) -> "View | None":
+        """A grey view with light and dark exchanged, as a thermal camera may show the ground."""
+        sample = self.rgb[::8, ::8]
+        if np.ptp(sample, axis=2).mean() > _GREY_SPREAD:
+            return None
+        return View(255 - self.rgb, self.valid, self.from_frame, self.anchor, self.frames)
 
     def mirrored(self) -> "View":
         flip = np.array([[-1, 0, self.size[0] - 1], [0, 1, 0], [0, 0, 1.0]])
