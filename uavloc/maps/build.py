@@ -10,7 +10,6 @@ from filelock import FileLock
 
 from uavloc.errors import InputError
 from uavloc.files import cache_dir, resumable_folder
-from uavloc.maps.arrayfile import save_array
 from uavloc.maps.dem import read_dem
 from uavloc.maps.imagery import BLOCKS, IMAGERY, rows_of_blocks, write_imagery
 from uavloc.maps.keypoints import DESCRIPTORS, default_density, feature_tiles, write_features
@@ -21,7 +20,7 @@ from uavloc.maps.store import INDEX, Map, Sources, as_paths, is_built
 from uavloc.maps.survey import surveyed
 from uavloc.maps.tasks import DrawImagery, FindFeatures, RunTiles, on_threads, run_missing
 from uavloc.maps.terrain import TERRAIN
-from uavloc.npfile import mapped_array
+from uavloc.npfile import mapped_array, save_array
 from uavloc.progress import Progress, silent
 from uavloc.settings import Settings
 from uavloc.version import __version__

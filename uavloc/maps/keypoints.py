@@ -12,13 +12,14 @@ from uavloc.features.keypoints import Features
 from uavloc.features.sift import root_sift
 from uavloc.geometry.arrays import Floats, Indices, Size
 from uavloc.geometry.homography import scaling, transform
-from uavloc.maps.arrayfile import save_array, save_rows
 from uavloc.maps.imagery import Imagery, level_sizes
 from uavloc.maps.windows import Window, bled, whole
-from uavloc.npfile import load_arrays, mapped_array
+from uavloc.npfile import load_arrays, mapped_array, save_array, save_rows
 
 KEYPOINTS, DESCRIPTORS, TILES = "keypoints.npy", "descriptors.npy", "tiles.npy"
 TILE_PX = 768  # SIFT takes 230 bytes a pixel: 170 MB for a tile with its margin
+# Small maps are built within a run of `locate`, and there memory counts for more than the margins.
+_SMALL_MAP_PX, _SMALL_TILE_PX = 16e6, 512
 # A level supplies keypoints up to the end of SIFT's second octave above the image's own size.
 # Larger ones come from two levels up, where they are small again and fit within the margin.
 _LARGEST_PX = 2 * 1.6 * 2 ** (2 + 1 / 6)
@@ -35,10 +36,11 @@ Tile = tuple[int, Window]
 
 
 def feature_tiles(size: Size) -> list[Tile]:
+    side = TILE_PX if whole(size).area > _SMALL_MAP_PX else _SMALL_TILE_PX
     return [
         (level, window)
         for level, level_size in list(enumerate(level_sizes(size)))[::_LEVEL_STEP]
-        for window in whole(level_size).split(TILE_PX, TILE_PX)
+        for window in whole(level_size).split(side, side)
     ]
 
 

@@ -29,6 +29,7 @@ from uavloc.track.result import Track
 from uavloc.track.smoothing import smooth
 
 _STAGE = "Locating"
+_FRAMES_AHEAD = 8  # decoded on a thread of their own; 12 MB each at 4K
 _PICTURES_KEPT = 100  # 0.4 MB each; older keyframes are decoded again if a fix spreads back to them
 
 
@@ -118,7 +119,9 @@ def _in_sequence(
 
     anchoring = Anchoring(searcher, picture_of, journal, is_video=flight.is_video)
     steps: list[Step] = []
-    fresh = _segments(flight, journal, lambda: _timed(seconds, "decoding and image motion"))
+    fresh = _segments(
+        flight, journal, workers, lambda: _timed(seconds, "decoding and image motion")
+    )
     with closing(prefetched(fresh, _PICTURES_KEPT // 2) if workers > 1 else fresh) as segments:
         for segment, picture in chain((([step], None) for step in journal.steps), segments):
             steps += segment
@@ -137,10 +140,15 @@ def _in_sequence(
 
 
 def _segments(
-    flight: Flight, journal: Journal, timed: Callable[[], AbstractContextManager[None]]
+    flight: Flight,
+    journal: Journal,
+    workers: int,
+    timed: Callable[[], AbstractContextManager[None]],
 ) -> Generator[tuple[list[Step], Picture | None], None, None]:
     """The steps that the journal lacks, in runs that each end at a keyframe (bar the last)."""
     odometry, frames = Odometry(journal.memory), flight.frames(max(len(journal.steps) - 1, 0))
+    if flight.is_video and workers > 1:
+        frames = prefetched(frames, _FRAMES_AHEAD)
     if journal.steps:
         odometry.step(next(frames), is_video=flight.is_video)
     while True:
