@@ -21,6 +21,7 @@ _TRIALS_PER_FOOTPRINT = 50 * 10 * 400
 # The rest were set on the off-map and mirrored frames of scripts/false_fixes.py.
 _MARGIN = 1.2
 _RIVALS, _PLAIN_RIVAL, _PLAIN_LIMIT, _RISE = 3, 5.0, 9.3, 3.0
+_SLIVER_PATCHES, _SLIVER_SURCHARGE = 200, 12.0  # a whole frame has 440 patches
 # Symmetric ground (a boulevard, a roundabout) agrees with its own turned, shifted or mirrored
 # image in up to half of its patches. Past these, the whole view agrees.
 _BEYOND_DOUBT_SCORE, _BEYOND_DOUBT_SHARE, _OVERWHELMING_SCORE = 20.0, 0.58, 28.0
@@ -39,6 +40,12 @@ def look_alike_threshold(wrong_scores: Sequence[float]) -> float:
     """
     level = float(np.mean(sorted(wrong_scores)[-_RIVALS:] or [0]))
     return _PLAIN_LIMIT + _RISE * max(level - _PLAIN_RIVAL, 0)
+
+
+def sliver_surcharge(found: Registration) -> float:
+    """A sliver of a frame on the map's edge may show no more than one road, and decoys seldom
+    land there to tell."""
+    return _SLIVER_SURCHARGE * max(1 - found.patches / _SLIVER_PATCHES, 0)
 
 
 def is_beyond_doubt(found: Registration) -> bool:

@@ -7,7 +7,13 @@ import numpy as np
 
 from uavloc.geometry.arrays import Floats
 from uavloc.geometry.homography import centre, transform
-from uavloc.locate.chance import LEAD, is_beyond_doubt, look_alike_threshold, threshold
+from uavloc.locate.chance import (
+    LEAD,
+    is_beyond_doubt,
+    look_alike_threshold,
+    sliver_surcharge,
+    threshold,
+)
 from uavloc.locate.proposers.keypoints import twins
 from uavloc.locate.region import Region
 from uavloc.locate.registration import Registration, align_coarsely, align_finely
@@ -78,7 +84,8 @@ class Verifier:
             self.settled = True
             return MIRRORED
         wrong = rivals + [decoy.score for decoy in self._decoys]
-        return COMMONPLACE if best.score < look_alike_threshold(wrong) else ""
+        needed = look_alike_threshold(wrong) + sliver_surcharge(best.registration)
+        return COMMONPLACE if best.score < needed else ""
 
     def _challenge(self, best: Candidate, span: float) -> None:
         """Look for the rivals that a proposer may have missed."""
