@@ -24,7 +24,7 @@ _RIVALS, _PLAIN_RIVAL, _PLAIN_LIMIT, _RISE = 3, 5.0, 9.3, 3.0
 _SLIVER_PATCHES, _SLIVER_SURCHARGE = 200, 12.0  # a whole frame has 440 patches
 # Symmetric ground (a boulevard, a roundabout) agrees with its own turned, shifted or mirrored
 # image in up to half of its patches. Past these, the whole view agrees.
-_BEYOND_DOUBT_SCORE, _BEYOND_DOUBT_SHARE, _OVERWHELMING_SCORE = 20.0, 0.58, 28.0
+_BEYOND_DOUBT_SCORE, _BEYOND_DOUBT_SHARE, _OVERWHELMING_SCORE = 20.0, 0.65, 28.0
 
 
 def threshold(searched: float = 0) -> float:
