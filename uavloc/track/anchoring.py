@@ -1,8 +1,8 @@
 """Ties keyframes to the map: by prediction where there is one, else by searches that back off."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from uavloc.locate.search import BLANK, STILL_BUDGET, Searcher
 from uavloc.locate.view import NADIR_DEG, View, tilt_of, view_of
 from uavloc.track.estimate import Estimate, fused, inverse
 from uavloc.track.journal import Journal
-from uavloc.track.odometry import Step
+from uavloc.track.odometry import Link, Step
 from uavloc.track.strip import pitch_from_motion, strip_of
 
 # After this many keyframes without a fix comes a full search, each with twice the budget of the
@@ -33,6 +33,18 @@ class Keyframe:
     step: Step
     outcome: Outcome = ""
     """Its fix, or why a search failed; empty if none was made."""
+
+
+def stretches(keyframes: Sequence[Keyframe]) -> list[range]:
+    """The keyframes' numbers, split at the cuts."""
+    starts = [number for number, keyframe in enumerate(keyframes) if keyframe.step.link is None]
+    return [range(start, stop) for start, stop in pairwise([*starts, len(keyframes)])]
+
+
+def link_between(keyframes: Sequence[Keyframe], source: int, target: int) -> Link | None:
+    """From a keyframe's pixels to those of the one before or after it; None across a cut."""
+    link = keyframes[max(source, target)].step.link
+    return inverse(link) if link and source < target else link
 
 
 class Anchoring:
@@ -78,10 +90,8 @@ class Anchoring:
 
     def finish(self) -> None:
         """Search as for a still in each stretch between cuts that has no fix, longest first."""
-        starts = [n for n, keyframe in enumerate(self.keyframes) if keyframe.step.link is None]
-        stretches = map(range, starts, [*starts[1:], len(self.keyframes)])
         chances, effort = _LAST_CHANCES, self._searcher.settings.search.effort
-        for stretch in sorted(stretches, key=len, reverse=True):
+        for stretch in sorted(stretches(self.keyframes), key=len, reverse=True):
             outcomes = [self.keyframes[number].outcome for number in stretch]
             if any(isinstance(o, Placement) for o in outcomes) or set(outcomes) == {BLANK}:
                 continue
@@ -158,13 +168,10 @@ class Anchoring:
         assert isinstance(fix, Placement)
         estimate = Estimate.of(fix, self.keyframes[number].step.frame.size)
         while 0 <= (following := number + direction) < len(self.keyframes):
-            keyframe, link = (
-                self.keyframes[following],
-                self.keyframes[max(number, following)].step.link,
-            )
+            keyframe = self.keyframes[following]
+            link = link_between(self.keyframes, following, number)
             if link is None or isinstance(keyframe.outcome, Placement) or not _is_usable(estimate):
                 return
-            link = link if direction > 0 else inverse(link)
             estimate, number = estimate.carried(link, keyframe.step.frame.size), following
             if found := self._confirm(number, estimate, misses, -direction):
                 keyframe.outcome, estimate = found, _updated(estimate, found, keyframe.step)
@@ -177,10 +184,10 @@ class Anchoring:
         numbers = [number]
         links: list[Floats] = []
         while len(links) < most and 0 <= (other := numbers[-1] + direction) < len(self.keyframes):
-            if (link := self.keyframes[max(numbers[-1], other)].step.link) is None:
+            if (link := link_between(self.keyframes, numbers[-1], other)) is None:
                 break
             numbers.append(other)
-            links.append((link if direction < 0 else inverse(link)).homography)
+            links.append(link.homography)
         return numbers, links
 
     def _strip(

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from uavloc.geometry.fitting import is_sound
 from uavloc.locate.cascade import NOT_FOUND
 from uavloc.locate.placement import Outcome, Placement
-from uavloc.track.anchoring import Keyframe
-from uavloc.track.estimate import Estimate, fused, inverse
+from uavloc.track.anchoring import Keyframe, link_between, stretches
+from uavloc.track.estimate import Estimate, fused
 from uavloc.track.odometry import Step
 
 TOO_FAR = "too far from any fix for image motion to place it: off the map, or the ground changed"
@@ -27,10 +26,9 @@ def smooth(
     steps: Sequence[Step], keyframes: Sequence[Keyframe], gsd_m: float, max_drift_m: float
 ) -> list[Outcome]:
     """An outcome for each step. `keyframes` are those of the steps that are keys."""
-    starts = [number for number, keyframe in enumerate(keyframes) if keyframe.step.link is None]
     results: list[tuple[Estimate | str, Placement | None]] = []
-    for start, stop in pairwise([*starts, len(keyframes)]):
-        results += _Chain(keyframes[start:stop]).results()
+    for stretch in stretches(keyframes):
+        results += _Chain(keyframes[stretch.start : stretch.stop]).results()
 
     outcomes: list[Outcome] = []
     number = -1
@@ -83,7 +81,7 @@ class _Chain:
     """Keyframes between two cuts."""
 
     def __init__(self, keyframes: Sequence[Keyframe]) -> None:
-        self._steps = [keyframe.step for keyframe in keyframes]
+        self._keyframes = keyframes
         self._fixes = {
             number: keyframe.outcome
             for number, keyframe in enumerate(keyframes)
@@ -96,12 +94,12 @@ class _Chain:
     def results(self) -> list[tuple[Estimate | str, Placement | None]]:
         runs = self._trusted_runs()
         estimates: list[Estimate | str] = [CONTRADICTED if runs else self._reason] * len(
-            self._steps
+            self._keyframes
         )
         for index, run in enumerate(runs):
             # Between two runs that disagree a link is wrong, and there is no telling which.
             first = 0 if index == 0 else run[0]
-            last = len(self._steps) - 1 if index == len(runs) - 1 else run[-1]
+            last = len(self._keyframes) - 1 if index == len(runs) - 1 else run[-1]
             estimates[first : last + 1] = self._smoothed(first, last)
         return [(estimate, self._fixes.get(number)) for number, estimate in enumerate(estimates)]
 
@@ -127,13 +125,12 @@ class _Chain:
                 del self._fixes[number]
 
     def _measured(self, number: int) -> Estimate:
-        return Estimate.of(self._fixes[number], self._steps[number].frame.size)
+        return Estimate.of(self._fixes[number], self._keyframes[number].step.frame.size)
 
     def _carried(self, estimate: Estimate, source: int, target: int) -> Estimate:
-        link = self._steps[max(source, target)].link
+        link = link_between(self._keyframes, target, source)
         assert link is not None
-        link = link if target > source else inverse(link)
-        return estimate.carried(link, self._steps[target].frame.size)
+        return estimate.carried(link, self._keyframes[target].step.frame.size)
 
     def _walk(self, start: int, stop: int) -> Iterator[Estimate]:
         """The fix at `start`, carried to each keyframe up to `stop` while it still tells."""
@@ -159,7 +156,9 @@ class _Chain:
 
         if reaches(map(self._measured, run), _FRESH_SPANS):
             return False
-        return any(reaches(self._walk(best, end), _FAR_SPANS) for end in (0, len(self._steps) - 1))
+        return any(
+            reaches(self._walk(best, end), _FAR_SPANS) for end in (0, len(self._keyframes) - 1)
+        )
 
     def _smoothed(self, first: int, last: int) -> list[Estimate | str]:
         """A forward and a backward filter, each fix counted once."""
