@@ -164,3 +164,11 @@ def test_what_is_not_a_video_is_refused_with_its_name(tmp_path):
             open_flight(tmp_path / name)
     with pytest.raises(InputError, match=r"from 0\.00 to 1\.90 s"):
         open_flight(whole, FlightSettings(start_s=5))
+
+
+def test_a_tag_that_is_not_utf_8_does_not_stop_the_video(tmp_path):
+    path = counting_video(tmp_path / "tagged.mp4")
+    content = path.read_bytes()
+    assert b"Lavf" in content
+    path.write_bytes(content.replace(b"Lavf", b"L\xe9\xfff"))
+    assert indices(open_flight(path).frames()) == list(range(20))

@@ -18,6 +18,10 @@ from uavloc.geometry.arrays import Floats, Indices
 
 # Playlists and scripts (HLS, concat) would make FFmpeg open other files, or the network.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,mxf,ogg,nut,ivf,h264,hevc,m4v,yuv4mpegpipe"
+# Cameras write tags that are not UTF-8. PyAV bears them unasked from 19 on, and drops the option.
+_ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 _ASSUMED_FPS = 25  # FFmpeg's own, for a bare stream that states no rate
 _MATROSKA_DURATION = re.compile(r"(\d+):(\d+):(\d+(?:\.\d+)?)")
 _LOOSE_END_S = 1.0  # a container's duration may be its sound's, which runs a little longer
@@ -47,7 +51,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         container = av.open(
             f"file:{path}",
             container_options={"format_whitelist": _CONTAINERS},
-            metadata_errors="replace",
+            **_ANY_METADATA,
         )
     except (av.FFmpegError, OSError) as error:
         remedy = "give an MP4, MOV, MKV, AVI or TS video, or JPEG, PNG or TIFF photos"
