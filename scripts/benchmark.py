@@ -18,9 +18,9 @@ import cv2
 import numpy as np
 
 from uavloc import Map, load_settings, locate_flight
+from uavloc.arrays import Floats, Image
 from uavloc.flights.flight import open_flight
 from uavloc.flights.frame import Frame
-from uavloc.geometry.arrays import Floats, Image
 from uavloc.geometry.homography import angle_at, centre, scale_at, transform, translation
 
 Result = TypeVar("Result")
@@ -64,9 +64,9 @@ def aliked_search(site: Map) -> Search:
     """Twelve headings, mutual neighbours with each tile, and the similarity with most inliers."""
     from uavloc.features.aliked import Aliked
     from uavloc.features.matching import mutual_nearest
+    from uavloc.features.view import resized, turned
     from uavloc.features.weights import aliked_weights
-    from uavloc.locate.registration import map_as_seen
-    from uavloc.locate.view import resized, turned
+    from uavloc.maps.store.warping import map_as_seen
 
     model, pixel, tiles = Aliked(aliked_weights()), ALIKED_GSD_M / site.gsd_m, []
     for x, y in np.ndindex(*np.ceil(np.divide(site.size, pixel * ALIKED_STRIDE_PX)).astype(int)):

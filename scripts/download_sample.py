@@ -14,7 +14,7 @@ from typing import NamedTuple
 from urllib.request import urlopen
 
 from uavloc.errors import InputError
-from uavloc.files import replacing
+from uavloc.io.files import replacing
 
 COMMIT = "d9c5032d0edba93d3d44a11aba66e55abb44fc5a"
 SOURCE = f"https://raw.githubusercontent.com/m-hamza-mughal/Aerial-Template-Matching/{COMMIT}"

@@ -15,10 +15,9 @@ import cv2
 import numpy as np
 
 from uavloc import Localizer, load_settings
-from uavloc.cores import core_count
+from uavloc.arrays import Image
 from uavloc.flights.flight import open_flight
-from uavloc.geometry.arrays import Image
-from uavloc.threads import mapped, own_threads_only, thread_pool
+from uavloc.runtime.threads import core_count, mapped, own_threads_only, thread_pool
 
 
 def trials(flight: str, count: int, mirror: bool, seed: int) -> Iterator[Image]:

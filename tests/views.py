@@ -5,7 +5,7 @@ import numpy as np
 import rasterio
 
 from uavloc import Map, Settings
-from uavloc.evaluation.render import Look, render
+from uavloc.evaluation.simulate.rendering import Look, render
 from uavloc.geometry.camera import Camera
 from uavloc.geometry.georeference import distance_m
 

@@ -10,26 +10,26 @@ if TYPE_CHECKING:
     from uavloc.filters import filter_matches as filter_matches
     from uavloc.geometry.camera import Camera as Camera
     from uavloc.geometry.matches import Matches as Matches
-    from uavloc.locate.fix import Fix as Fix
-    from uavloc.locate.localizer import Localizer as Localizer
-    from uavloc.maps.store import Map as Map
+    from uavloc.maps.store.map import Map as Map
     from uavloc.outputs.export import export_run as export_run
     from uavloc.outputs.mosaic import write_mosaic as write_mosaic
     from uavloc.outputs.run import read_run as read_run
     from uavloc.settings import Settings as Settings
     from uavloc.settings.load import load_settings as load_settings
+    from uavloc.track.fix import Fix as Fix
     from uavloc.track.flight import locate_flight as locate_flight
     from uavloc.track.live import LiveTracker as LiveTracker
+    from uavloc.track.localizer import Localizer as Localizer
     from uavloc.track.result import Track as Track
 
 # Imported on first use, so that `uavloc --help` does not wait for OpenCV, GDAL and numba.
 _HOMES = {
     "Camera": "geometry.camera",
-    "Fix": "locate.fix",
+    "Fix": "track.fix",
     "InputError": "errors",
     "LiveTracker": "track.live",
-    "Localizer": "locate.localizer",
-    "Map": "maps.store",
+    "Localizer": "track.localizer",
+    "Map": "maps.store.map",
     "Matches": "geometry.matches",
     "Settings": "settings",
     "Track": "track.result",

@@ -11,10 +11,10 @@ from uavloc import InputError, Settings
 from uavloc.cli.app import run
 from uavloc.evaluation.evaluate import evaluate
 from uavloc.evaluation.layouts import find_datasets
-from uavloc.evaluation.opened import open_site
 from uavloc.evaluation.simulate import FlightPlan, simulate
+from uavloc.evaluation.site import open_site
 from uavloc.geometry.homography import transform
-from uavloc.progress import silent
+from uavloc.runtime.progress import silent
 
 MATRIX = [f"h{row}{column}" for row in range(3) for column in range(3)]
 QUICK = Settings(search={"learned": False})

@@ -10,9 +10,9 @@ from scipy.io import savemat
 from uavloc import InputError, Settings
 from uavloc.evaluation.evaluate import evaluate
 from uavloc.evaluation.layouts import find_datasets
-from uavloc.evaluation.opened import open_site
+from uavloc.evaluation.site import open_site
 from uavloc.geometry.homography import similarity, transform
-from uavloc.progress import silent
+from uavloc.runtime.progress import silent
 
 X = np.random.default_rng(0).uniform(0, 500, (20, 2))
 INLIER = np.arange(20) % 4 > 0

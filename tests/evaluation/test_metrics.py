@@ -13,8 +13,8 @@ from uavloc.evaluation.metrics import (
 )
 from uavloc.evaluation.system import score_track
 from uavloc.geometry.georeference import WGS84
-from uavloc.locate.fix import Fix
 from uavloc.settings.evaluation import EvaluationSettings
+from uavloc.track.fix import Fix
 
 DEFAULTS = EvaluationSettings()
 HERE = np.array([47.0, 8.0])

@@ -4,8 +4,8 @@ import pytest
 import rasterio
 
 from uavloc import Map, Settings
-from uavloc.evaluation.render import DEFAULT_CAMERA, Look, Pose, render
 from uavloc.evaluation.simulate import FlightPlan, plan_camera
+from uavloc.evaluation.simulate.rendering import DEFAULT_CAMERA, Look, Pose, render
 from uavloc.geometry.georeference import bearing_and_distance, distance_m
 from uavloc.geometry.homography import centre, transform
 

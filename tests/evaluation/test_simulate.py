@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from uavloc.cli.app import run
-from uavloc.evaluation.route import plan_flight
 from uavloc.evaluation.simulate import FlightPlan, Pose, plan_camera, simulate
+from uavloc.evaluation.simulate.route import plan_flight
 from uavloc.flights.flight import open_flight
 from uavloc.settings.flight import FlightSettings
 

@@ -3,7 +3,7 @@ import rasterio
 from affine import Affine
 
 from tests.maps.forms import Scene
-from uavloc.maps.build import build_map
+from uavloc.maps.build.builder import build_map
 from uavloc.settings import Settings
 
 

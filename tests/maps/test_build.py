@@ -11,11 +11,11 @@ import pytest
 
 from uavloc import InputError, Map, Settings
 from uavloc.cli.app import run
-from uavloc.maps.build import build_map, cached_map
+from uavloc.maps.build.builder import build_map, cached_map
 
 KILLED = """
 import os, sys
-from uavloc.maps.build import build_map
+from uavloc.maps.build.builder import build_map
 def die(stage, done, total):
     if (stage, done) == (sys.argv[3], 1):
         os.kill(os.getpid(), 9)

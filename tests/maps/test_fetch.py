@@ -13,7 +13,7 @@ from rasterio.warp import transform_bounds
 from uavloc.cli.app import run
 from uavloc.features.matching import match_features
 from uavloc.geometry.georeference import distance_m
-from uavloc.maps import tileserver
+from uavloc.maps.sources import tileserver
 
 SECRET = "s3cr3t"
 ZOOM = 17
@@ -68,7 +68,7 @@ def waits(monkeypatch):
 
     monkeypatch.setattr(tileserver, "Event", Event)
     monkeypatch.setattr(tileserver, "monotonic", lambda: readings[-1])
-    monkeypatch.setattr("uavloc.maps.fetch._CONNECTIONS", 1)
+    monkeypatch.setattr("uavloc.maps.sources.fetch._CONNECTIONS", 1)
     return readings
 
 

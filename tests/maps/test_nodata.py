@@ -81,7 +81,7 @@ def test_coarse_levels_do_not_darken_beside_nodata(scene, build, tmp_path):
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])
 def test_blank_imagery_is_refused_and_leaves_nothing(dtype, scene, tmp_path):
-    from uavloc.maps.build import build_map
+    from uavloc.maps.build.builder import build_map
 
     with pytest.raises(InputError, match=r"a\.tif is blank"):
         build_map(scene.write(tmp_path / "a.tif", np.zeros((1, 99, 99), dtype)), tmp_path / "map")

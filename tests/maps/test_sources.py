@@ -12,10 +12,10 @@ from tests.maps.forms import FORMS, Scene
 from uavloc import InputError
 from uavloc.errors import LimitError
 from uavloc.geometry.georeference import distance_m
-from uavloc.maps.plan import make_plan
-from uavloc.maps.recipes import Recipe
+from uavloc.io.yamlfile import read_yaml
+from uavloc.maps.build.plan import make_plan
+from uavloc.maps.sources.recipes import Recipe
 from uavloc.settings.maps import MapSettings
-from uavloc.yamlfile import read_yaml
 
 
 def plan(*sources, **settings):
@@ -164,7 +164,7 @@ def test_a_large_image_that_decodes_only_from_the_top_builds_alike(
 ):
     source, settings = FORMS["world_file"](scene, tmp_path)
     direct = build(source, **settings).rgb(0, 0, 0, 400, 330)[0]
-    monkeypatch.setattr("uavloc.maps.survey._SEQUENTIAL_PX", 0)
+    monkeypatch.setattr("uavloc.maps.sources.survey._SEQUENTIAL_PX", 0)
     assert np.array_equal(build(source, **settings).rgb(0, 0, 0, 400, 330)[0], direct)
 
 

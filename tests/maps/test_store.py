@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from uavloc import InputError, Map, Settings
 from uavloc.features.matching import two_nearest
 from uavloc.features.sift import root_sift
-from uavloc.maps.keypoints import TILE_PX
-from uavloc.maps.manifest import MANIFEST
+from uavloc.maps.store.keypoints import TILE_PX
+from uavloc.maps.store.manifest import MANIFEST
 
 
 def test_the_stored_picture_is_the_source(scene, reference):

@@ -22,9 +22,9 @@ from tests.outputs.alignment import offset_from_map_m
 from tests.outputs.truth import save_run
 from uavloc.cli.app import run as uavloc
 from uavloc.errors import InputError
-from uavloc.locate.fix import Fix
 from uavloc.outputs.export import export_run
 from uavloc.outputs.exports.exif import EMPTY, with_position
+from uavloc.track.fix import Fix
 
 GPS = 0x8825
 

@@ -12,13 +12,13 @@ from tests.outputs.alignment import offset_from_map_m, with_map
 from tests.outputs.truth import save_run, true_fixes
 from uavloc.cli.app import run as uavloc
 from uavloc.errors import InputError, LimitError
-from uavloc.evaluation.render import lat_lon_at
 from uavloc.evaluation.simulate import FlightPlan, Pose, plan_camera, simulate
+from uavloc.evaluation.simulate.rendering import lat_lon_at
 from uavloc.geometry.georeference import Georeference
-from uavloc.locate.fix import Fix
 from uavloc.outputs.ground import ground_crs
 from uavloc.outputs.mosaic import write_mosaic
 from uavloc.outputs.mosaic.choice import choose_frames
+from uavloc.track.fix import Fix
 
 
 def repainted(sample, site, folder, paint):

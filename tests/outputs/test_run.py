@@ -14,7 +14,6 @@ from tests.outputs.truth import lost, save_run
 from uavloc.errors import InputError
 from uavloc.geometry.georeference import Georeference
 from uavloc.geometry.homography import translation
-from uavloc.locate.fix import Fix
 from uavloc.outputs.csvfile import as_text, from_text
 from uavloc.outputs.geojson import write_geojson
 from uavloc.outputs.palette import rgb
@@ -22,6 +21,7 @@ from uavloc.outputs.run import read_run
 from uavloc.outputs.shapes import Shapes
 from uavloc.outputs.summary import describe, share_text
 from uavloc.settings import Settings
+from uavloc.track.fix import Fix
 
 
 def table(run):

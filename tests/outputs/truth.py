@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from uavloc.files import new_folder
 from uavloc.flights.flight import open_flight
-from uavloc.locate.fix import Fix
+from uavloc.io.files import new_folder
 from uavloc.outputs.run import RUN_FILE, write_run
 from uavloc.settings import Settings
+from uavloc.track.fix import Fix
 from uavloc.track.result import Track
 
 POSE = ("center_lat", "center_lon", "camera_lat", "camera_lon", "height_m")

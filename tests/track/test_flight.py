@@ -7,7 +7,7 @@ import pytest
 
 from tests.views import altered, another_year, camera_miss_m, miss_m, settings, shoot
 from uavloc import locate_flight
-from uavloc.evaluation.render import Pose
+from uavloc.evaluation.simulate.rendering import Pose
 from uavloc.geometry.camera import Camera
 from uavloc.track.live import LiveTracker
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from uavloc.progress import Progress
+from uavloc.runtime.progress import Progress
 
 # In a log file: often enough to show life, seldom enough that an hour fills a few screens.
 _LOG_INTERVAL_S = 15.0

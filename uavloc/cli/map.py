@@ -11,7 +11,7 @@ from uavloc.cli.console import print_json, progress_bar, say
 from uavloc.errors import InputError
 
 if TYPE_CHECKING:
-    from uavloc.maps.store import Map
+    from uavloc.maps.store.map import Map
 
 app = typer.Typer(help="Build, describe and download maps.", no_args_is_help=True)
 
@@ -37,7 +37,7 @@ def build(
 ) -> None:
     """Tile and index imagery, once."""
     from uavloc.jobs.cluster import tile_runner
-    from uavloc.maps.build import build_map
+    from uavloc.maps.build.builder import build_map
 
     settings = options.settings_from(
         config, assignments, gsd=gsd, crs=crs, bounds=bounds, dem=dem, workers=workers
@@ -68,7 +68,7 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Show where a map lies and what it holds."""
-    from uavloc.maps.store import Map
+    from uavloc.maps.store.map import Map
 
     settings = options.settings_from(config, assignments, gsd=gsd, crs=crs, bounds=bounds)
     with progress_bar() as progress:
@@ -95,7 +95,7 @@ def fetch(
     as_json: options.Json = False,
 ) -> None:
     """Download XYZ tiles into one GeoTIFF. Run it again to continue after a break."""
-    from uavloc.maps.fetch import box_around, fetch_tiles
+    from uavloc.maps.sources.fetch import box_around, fetch_tiles
     from uavloc.settings.options import numbers
 
     if bounds and near is None and radius is None:
@@ -118,7 +118,7 @@ def fetch(
 
 
 def _show(site: "Map", as_json: bool) -> None:
-    from uavloc.maps.summary import describe, summarise
+    from uavloc.maps.store.summary import describe, summarise
 
     if as_json:
         print_json(summarise(site))

@@ -87,7 +87,7 @@ def settings_from(
 
 
 def _assignment(text: str) -> tuple[str, object]:
-    from uavloc.yamlfile import parse_yaml
+    from uavloc.io.yamlfile import parse_yaml
 
     key, _, value = (part.strip() for part in text.partition("="))
     if not (key and value):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from uavloc.geometry.arrays import Floats, Mask
+from uavloc.arrays import Floats, Mask
 from uavloc.geometry.matches import Matches
 from uavloc.settings import Settings
 

@@ -9,14 +9,14 @@ from uavloc.errors import InputError
 from uavloc.evaluation.dataset import Dataset, Pairs, Trial
 from uavloc.evaluation.layouts import find_datasets
 from uavloc.evaluation.metrics import Metrics
-from uavloc.evaluation.opened import OpenSite, open_site
 from uavloc.evaluation.protocol import MapMatcher, Method, run_filters
 from uavloc.evaluation.records import METRICS_FILE, write_records
 from uavloc.evaluation.results import Result, all_metrics
+from uavloc.evaluation.site import OpenSite, open_site
 from uavloc.evaluation.system import score_track, scored_point
-from uavloc.files import new_folder
 from uavloc.filters import resolve_filter
-from uavloc.progress import Progress, silent
+from uavloc.io.files import new_folder
+from uavloc.runtime.progress import Progress, silent
 from uavloc.settings import Settings
 
 _NO_LSR = (

@@ -6,10 +6,10 @@ import numpy as np
 import rasterio
 import rasterio.warp
 
-from uavloc.evaluation.scenery import fractal_noise, paint_landscape
-from uavloc.files import replacing
-from uavloc.geometry.arrays import Image
+from uavloc.arrays import Image
+from uavloc.evaluation.simulate.scenery import fractal_noise, paint_landscape
 from uavloc.geometry.georeference import distance_m
+from uavloc.io.files import replacing
 
 # In the open Atlantic (UTM zone 27 N), so that nobody takes it for a real place.
 _CRS = "EPSG:32627"

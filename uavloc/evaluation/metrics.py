@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from uavloc.geometry.arrays import Floats, Mask
+from uavloc.arrays import Floats, Mask
 from uavloc.geometry.homography import transform
 from uavloc.settings.evaluation import EvaluationSettings
 

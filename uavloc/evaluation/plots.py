@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from uavloc.evaluation.results import Result, pooled
 from uavloc.outputs.backdrop import Sheet
 from uavloc.outputs.palette import COLOURS
-from uavloc.progress import Progress
+from uavloc.runtime.progress import Progress
 from uavloc.settings import Settings
 
 _WIDTH_IN = 7.0

@@ -5,11 +5,11 @@ from itertools import permutations
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.errors import InputError
 from uavloc.evaluation.metrics import are_right
 from uavloc.evaluation.protocol import MapMatcher
 from uavloc.flights.frame import Frame
-from uavloc.geometry.arrays import Floats
 from uavloc.geometry.homography import through
 from uavloc.settings.evaluation import POINT_LETTERS, EvaluationSettings
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from uavloc.cores import core_count
+from uavloc.arrays import Floats
 from uavloc.errors import InputError, LimitError
 from uavloc.evaluation.dataset import Trial
 from uavloc.evaluation.metrics import Outcome, are_right
@@ -15,12 +15,11 @@ from uavloc.features.matching import match_features
 from uavloc.features.sift import root_sift
 from uavloc.filters import Filter, filter_matches
 from uavloc.flights.frame import Frame
-from uavloc.geometry.arrays import Floats
 from uavloc.geometry.homography import resizing, transform
 from uavloc.geometry.matches import Matches
-from uavloc.maps.store import Map
+from uavloc.maps.store.map import Map
+from uavloc.runtime.threads import core_count, thread_pool
 from uavloc.settings import Settings
-from uavloc.threads import thread_pool
 
 Method = str | Filter
 MAX_MAP_FEATURES = 1_000_000  # each thread holds them as floats: half a gigabyte

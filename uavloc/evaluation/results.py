@@ -10,7 +10,7 @@ from uavloc.evaluation.metrics import (
     putative_metrics,
     system_metrics,
 )
-from uavloc.maps.store import Map
+from uavloc.maps.store.map import Map
 from uavloc.settings import Settings
 from uavloc.version import __version__
 

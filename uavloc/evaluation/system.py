@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.evaluation.dataset import Truth
 from uavloc.evaluation.metrics import Placement
-from uavloc.geometry.arrays import Floats
 from uavloc.geometry.georeference import distance_m
-from uavloc.locate.fix import Fix
 from uavloc.settings.evaluation import EvaluationSettings
+from uavloc.track.fix import Fix
 
 
 def scored_point(truths: Sequence[Truth], settings: EvaluationSettings) -> str:

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from kornia.feature import ALIKED
 
+from uavloc.arrays import Image, Mask
 from uavloc.features.keypoints import Features
-from uavloc.geometry.arrays import Image, Mask
 
 _THRESHOLD = 0.05  # a quarter of the default: blurred satellite maps score low
 _MAX_KEYPOINTS = 1500

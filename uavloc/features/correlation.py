@@ -6,8 +6,8 @@ A *volume* is (cell rows, cell columns, 2r + 1, 2r + 1): each cell's dot product
 import cv2
 import numpy as np
 
-from uavloc.compiled import kernel
-from uavloc.geometry.arrays import Floats
+from uavloc.arrays import Floats
+from uavloc.runtime.compiled import kernel
 
 CELL_PX = 8
 _RUN = CELL_PX * 4  # one row of a cell, its channels interleaved

@@ -9,8 +9,8 @@ divided by its local strength, so that faint ground weighs nearly as much as a w
 import cv2
 import numpy as np
 
-from uavloc.compiled import kernel
-from uavloc.geometry.arrays import Floats, Image, Mask
+from uavloc.arrays import Floats, Image, Mask
+from uavloc.runtime.compiled import kernel
 
 # The field is zero within this window of a missing pixel.
 _REACH = np.ones((7, 7), np.uint8)

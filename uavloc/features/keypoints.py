@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from uavloc.geometry.arrays import Floats, Indices, Mask
+from uavloc.arrays import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from uavloc.arrays import Floats, Indices
 from uavloc.features.keypoints import Features
-from uavloc.geometry.arrays import Floats, Indices
 from uavloc.geometry.matches import Matches
 
 _BLOCK_CELLS = 1 << 22  # of the distance table that is held at once

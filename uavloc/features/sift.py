@@ -5,8 +5,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+from uavloc.arrays import Floats, Image, Indices, Mask
 from uavloc.features.keypoints import Features
-from uavloc.geometry.arrays import Floats, Image, Indices, Mask
 
 # A quarter of OpenCV's default: hazy frames and satellite maps have little contrast.
 CONTRAST = 0.01

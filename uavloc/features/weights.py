@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from uavloc.errors import InputError
-from uavloc.files import cache_dir, replacing
+from uavloc.io.files import cache_dir, replacing
 
 # ALIKED (Zhao et al. 2023), BSD-3-Clause.
 NAME = "aliked-n16rot.pth"

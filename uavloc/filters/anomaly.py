@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from uavloc.arrays import Floats, Indices
 from uavloc.filters.samples import Samples, blocks
-from uavloc.geometry.arrays import Floats, Indices
 
 # A rough search is at most about twice too long, so beyond this multiple of the threshold the
 # exact one, which is slow for far samples, could not change the verdict.

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from uavloc.arrays import Floats, Indices, Mask
 from uavloc.filters.points import Complex, centred, has_extent, nearest, squared
-from uavloc.geometry.arrays import Floats, Indices, Mask
 from uavloc.geometry.matches import Matches
 from uavloc.settings.filters import HomographySettings, LpmSettings
 

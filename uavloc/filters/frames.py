@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uavloc.arrays import Floats, Indices
 from uavloc.filters.points import (
     SAME_SPOT,
     Complex,
@@ -13,7 +14,6 @@ from uavloc.filters.points import (
     single,
     squared,
 )
-from uavloc.geometry.arrays import Floats, Indices
 from uavloc.geometry.matches import Matches
 
 # Two neighbours agree on a similarity when theirs differ by less than this share: 0.2 rad or 20%.

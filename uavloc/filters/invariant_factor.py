@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uavloc.arrays import Floats, Mask
 from uavloc.errors import InputError
 from uavloc.filters.points import SAME_SPOT, centred, distinct, has_extent
-from uavloc.geometry.arrays import Floats, Mask
 from uavloc.geometry.matches import Matches
 from uavloc.settings.filters import InvariantFactorSettings
 

@@ -6,11 +6,11 @@ local frame puts them, and turns that into a posterior, which is the next round'
 
 import numpy as np
 
+from uavloc.arrays import Floats, Indices, Mask
 from uavloc.filters.frames import Frames, detected_frames, fitted_frames, voted_similarity
 from uavloc.filters.mixture import Evidence, posterior
 from uavloc.filters.neighbours import Neighbours, each_image_neighbours, joint_neighbours
 from uavloc.filters.points import Complex, centred, closest_spacing, has_extent, single, squared
-from uavloc.geometry.arrays import Floats, Indices, Mask
 from uavloc.geometry.matches import Matches
 from uavloc.settings.filters import IplvSettings
 

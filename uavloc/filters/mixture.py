@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavloc.geometry.arrays import Floats, Mask
+from uavloc.arrays import Floats, Mask
 from uavloc.settings.filters import IplvSettings
 
 _SETTLED_VARIANCE = 1e-6  # the authors' program stops below this

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uavloc.arrays import Floats, Indices, Mask
 from uavloc.filters.points import SAME_SPOT, Complex, distinct, nearest, squared
-from uavloc.geometry.arrays import Floats, Indices, Mask
 
 _TINY = 1e-24
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from uavloc.geometry.arrays import Floats, Indices
+from uavloc.arrays import Floats, Indices
 
 Complex = NDArray[np.complexfloating[Any, Any]]
 """Points as x + iy, where a turn with a change of scale is one multiplication."""

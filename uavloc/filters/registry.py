@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from uavloc.arrays import Mask
 from uavloc.errors import InputError
 from uavloc.filters.baselines import lpm, magsac, ransac
 from uavloc.filters.invariant_factor import invariant_factors
 from uavloc.filters.iplv import iplv
 from uavloc.filters.rfm_ad import cof_factor, lof_factor, rfm_ad
-from uavloc.geometry.arrays import Mask
 from uavloc.geometry.matches import Matches
 from uavloc.settings.filters import FilterSettings, checked_filter_name
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uavloc.arrays import Floats, Indices, Mask, Size
 from uavloc.filters.invariant_factor import common_factors, invariant_factors
 from uavloc.filters.points import SAME_SPOT, Complex, distinct, nearest
-from uavloc.geometry.arrays import Floats, Indices, Mask, Size
 from uavloc.geometry.fitting import is_sound, robust_homography
 from uavloc.geometry.homography import centre, similarity
 from uavloc.geometry.matches import Matches

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uavloc.arrays import Floats, Indices, Mask
 from uavloc.filters.anomaly import chaining_distance, local_outlier_factor
 from uavloc.filters.frames import dominant_similarity
 from uavloc.filters.points import SAME_SPOT, Complex, cell_keys, centred, has_extent, single
 from uavloc.filters.samples import Samples
-from uavloc.geometry.arrays import Floats, Indices, Mask
 from uavloc.geometry.matches import Matches
 from uavloc.settings.filters import RfmAdSettings
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uavloc.arrays import Floats, Indices
 from uavloc.filters.points import Complex, nearest
-from uavloc.geometry.arrays import Floats, Indices
 
 _BLOCK_CELLS = 1 << 17  # distances worked on at once: they stay in the processor's cache
 # Candidates for each neighbour wanted: at first, and at most. Only ties in their thousands, or a

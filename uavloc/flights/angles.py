@@ -5,7 +5,7 @@ Every function takes and gives arrays of degrees, with NaN for what was not reco
 
 import numpy as np
 
-from uavloc.geometry.arrays import Floats
+from uavloc.arrays import Floats
 
 Angles = tuple[Floats, Floats, Floats]
 """Heading or yaw, pitch and roll."""

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from uavloc.arrays import Floats, Indices
 from uavloc.errors import InputError
 from uavloc.flights.frame import Frame
-from uavloc.flights.knowledge import Knowledge
-from uavloc.geometry.arrays import Floats, Indices
+from uavloc.flights.overrides import Overrides
 from uavloc.settings.flight import FlightSettings
 
 # Matroska rounds times to the millisecond, which must not push a frame into the tick before.
@@ -30,7 +30,7 @@ class Flight(ABC):
         self.files = [file for file in (settings.telemetry, settings.calibration) if file]
         self.notes: list[str] = []
         self._settings = settings
-        self._knowledge = Knowledge(settings)
+        self._overrides = Overrides(settings)
         self._chosen: Indices = np.empty(0, int)
 
     @property

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from uavloc.arrays import Size
 from uavloc.errors import InputError
 from uavloc.flights.pixels import upright_size
-from uavloc.geometry.arrays import Size
 from uavloc.geometry.camera import Camera
-from uavloc.tables.headers import plain
-from uavloc.text import read_text
-from uavloc.yamlfile import parse_yaml
+from uavloc.io.tables.headers import plain
+from uavloc.io.text import read_text
+from uavloc.io.yamlfile import parse_yaml
 
 _MAX_BYTES = 1 << 20
 _MATRIX_KEYS = ("cameramatrix", "k", "mtx", "intrinsicmatrix")

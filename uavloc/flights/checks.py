@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uavloc.geometry.arrays import Floats, Size
+from uavloc.arrays import Floats, Size
 from uavloc.geometry.camera import Camera
 from uavloc.geometry.georeference import Georeference, distance_m
 from uavloc.geometry.homography import corners

@@ -14,9 +14,9 @@ from av.container import InputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 from av.video.stream import VideoStream
 
+from uavloc.arrays import Image, Size
 from uavloc.flights.pixels import shrink
 from uavloc.flights.timeline import Timeline, open_video, packets
-from uavloc.geometry.arrays import Image, Size
 
 # Formats whose first plane is the luma, with its bits in the low end of each sample.
 _LUMA_BITS = {"nv12": 8, "nv21": 8, "gray": 8} | {

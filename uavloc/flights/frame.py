@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from uavloc.arrays import Image, Size
 from uavloc.errors import InputError
 from uavloc.flights.pixels import fitted, upright, upright_size
 from uavloc.flights.recorded import Recorded
-from uavloc.geometry.arrays import Image, Size
 from uavloc.geometry.camera import Camera
 
 

@@ -14,12 +14,12 @@ from PIL import Image as Pillow
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.JpegImagePlugin import JpegImageFile
 
+from uavloc.arrays import Size
 from uavloc.errors import InputError, LimitError
 from uavloc.flights.pixels import MAX_FRAME_PIXELS, check_size
 from uavloc.flights.readings import BODY_YAW, FIXED, GIMBAL
-from uavloc.geometry.arrays import Size
 from uavloc.geometry.camera import Camera
-from uavloc.tables.times import epoch_s
+from uavloc.io.tables.times import epoch_s
 
 PILLOW_ERRORS = (OSError, SyntaxError, ValueError, EOFError, struct.error)
 """What Pillow's parsers raise on a damaged file."""

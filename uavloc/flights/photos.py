@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
+from uavloc.arrays import Floats, Image
 from uavloc.errors import InputError
-from uavloc.files import natural_key
 from uavloc.flights.angles import spun
 from uavloc.flights.base import Flight
 from uavloc.flights.frame import Frame
-from uavloc.flights.knowledge import Knowledge
 from uavloc.flights.metadata import Header, read_header
+from uavloc.flights.overrides import Overrides
 from uavloc.flights.pixels import ArrayPicture, check_size, to_8_bit, upright_size
 from uavloc.flights.readings import ANGLES, FIELDS, GIMBAL, resolve
 from uavloc.flights.stills import picture_of
 from uavloc.flights.telemetry import read_telemetry
 from uavloc.flights.telemetry.join import join_photos
-from uavloc.geometry.arrays import Floats, Image
+from uavloc.io.files import natural_key
 from uavloc.settings.flight import FlightSettings
 
 PHOTO_SUFFIXES = frozenset([".jpg", ".jpeg", ".jpe", ".png", ".tif", ".tiff", ".bmp", ".webp"])
@@ -107,11 +107,11 @@ class PhotoFlight(Flight):
     def _frame(self, index: int) -> Frame:
         path, header = self._paths[index], self.headers[index]
         size = upright_size(header.size, header.orientation)
-        recorded = self._knowledge.recorded(self._rows[index].tolist())
+        recorded = self._overrides.recorded(self._rows[index].tolist())
         camera, error = None, str(self._errors.get(index, ""))
         if not error:
             try:
-                camera = self._knowledge.camera(recorded, size, header.orientation)
+                camera = self._overrides.camera(recorded, size, header.orientation)
             except InputError as misfit:
                 error = str(misfit)
         time_s = float(self._times_s[index])
@@ -149,9 +149,9 @@ def _recorded_rows(headers: Sequence[Header]) -> Floats:
 
 
 @lru_cache(4)
-def _knowledge(settings: FlightSettings, calibration_changed_ns: int | None) -> Knowledge:
+def _overrides(settings: FlightSettings, calibration_changed_ns: int | None) -> Overrides:
     """Spares a live feed the reading of its calibration for every frame."""
-    return Knowledge(settings)
+    return Overrides(settings)
 
 
 def read_frame(image: str | Path | Image, settings: FlightSettings | None = None) -> Frame:
@@ -175,10 +175,10 @@ def read_frame(image: str | Path | Image, settings: FlightSettings | None = None
     check_size(size, "the image")
     array = array.reshape(array.shape[:2]) if channels == (1,) else array[..., :3]
     lens = settings.calibration
-    knowledge = _knowledge(settings, lens.stat().st_mtime_ns if lens and lens.exists() else None)
-    recorded = knowledge.recorded()
+    overrides = _overrides(settings, lens.stat().st_mtime_ns if lens and lens.exists() else None)
+    recorded = overrides.recorded()
     # A copy, because a live source refills its buffer.
     picture = ArrayPicture(np.array(to_8_bit(array), order="C"))
     return Frame(
-        "image", None, size, recorded, knowledge.camera(recorded, size, 1), picture=picture
+        "image", None, size, recorded, overrides.camera(recorded, size, 1), picture=picture
     )

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from uavloc.arrays import Image, Size
 from uavloc.errors import LimitError
-from uavloc.geometry.arrays import Image, Size
 
 MAX_FRAME_PIXELS = 170_000_000  # the largest cameras flown on drones have 150 million
 MAX_FRAME_SIDE = 32_000  # OpenCV's warps stop at 32,767

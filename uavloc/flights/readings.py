@@ -5,9 +5,9 @@ from dataclasses import fields
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.flights.angles import from_airframe, from_gimbal
 from uavloc.flights.recorded import Recorded
-from uavloc.geometry.arrays import Floats
 
 FIELDS = tuple(field.name for field in fields(Recorded))
 ANGLES = ("heading_deg", "pitch_deg", "roll_deg")

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 
+from uavloc.arrays import Image, Size
 from uavloc.errors import InputError
 from uavloc.flights.frame import Picture
 from uavloc.flights.metadata import PILLOW_ERRORS, Header
 from uavloc.flights.pixels import shrink, to_8_bit, upright, with_channels
-from uavloc.geometry.arrays import Image, Size
 
 # A large JPEG costs nearly the same at any reduction, because all of its entropy code is read.
 # So it is decoded once, in colour and at least this long, and its smaller views come from that.

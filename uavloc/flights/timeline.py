@@ -13,8 +13,8 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
+from uavloc.arrays import Floats, Indices
 from uavloc.errors import InputError
-from uavloc.geometry.arrays import Floats, Indices
 
 # Playlists and scripts (HLS, concat) would make FFmpeg open other files, or the network.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,mxf,ogg,nut,ivf,h264,hevc,m4v,yuv4mpegpipe"

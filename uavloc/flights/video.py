@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from uavloc.arrays import Floats
 from uavloc.errors import InputError
 from uavloc.flights.base import Flight
 from uavloc.flights.decoding import VideoPicture, decode, first_frame
@@ -11,7 +12,6 @@ from uavloc.flights.pixels import check_size, upright_size
 from uavloc.flights.telemetry import read_telemetry
 from uavloc.flights.telemetry.join import join_video
 from uavloc.flights.timeline import open_video, read_timeline
-from uavloc.geometry.arrays import Floats
 from uavloc.settings.flight import FlightSettings
 
 # FFmpeg gives the turn that shows a frame upright, anticlockwise; these are EXIF's numbers for it.
@@ -89,13 +89,13 @@ class VideoFlight(Flight):
                 yield self._frame(index, VideoPicture(decoded), "")
 
     def _frame(self, index: int, picture: VideoPicture | None, error: str) -> Frame:
-        recorded = self._knowledge.recorded(*(rows[index].tolist() for rows in self._rows))
+        recorded = self._overrides.recorded(*(rows[index].tolist() for rows in self._rows))
         return Frame(
             str(index),
             float(self._timeline.times_s[index]),
             self._size,
             recorded,
-            self._knowledge.camera(recorded, self._size, self._orientation),
+            self._overrides.camera(recorded, self._size, self._orientation),
             None,
             error,
             picture,

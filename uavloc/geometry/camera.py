@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uavloc.geometry.arrays import Floats, Size
+from uavloc.arrays import Floats, Size
 from uavloc.geometry.homography import centre, resizing
 
 # A 35 mm equivalent compares diagonals (43.27 mm): that makes a 3:2 sensor 36 mm wide and a 4:3

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from uavloc.compiled import kernel
-from uavloc.geometry.arrays import Floats, Mask, Size
+from uavloc.arrays import Floats, Mask, Size
 from uavloc.geometry.homography import (
     angle_at,
     centre,
@@ -16,6 +15,7 @@ from uavloc.geometry.homography import (
     similarity,
     transform,
 )
+from uavloc.runtime.compiled import kernel
 
 # What is expected of a view that should be square-on to the ground: the spread of its stretch
 # and shear, and of its change of scale from the middle to the edge. 7 degrees of tilt gives these.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pyproj import Geod, Transformer
 
-from uavloc.geometry.arrays import Floats
+from uavloc.arrays import Floats
 from uavloc.geometry.homography import transform, translation
 
 WGS84 = Geod(ellps="WGS84")

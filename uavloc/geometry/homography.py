@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uavloc.geometry.arrays import Floats, Size
+from uavloc.arrays import Floats, Size
 
 
 def transform(homography: Floats, points: ArrayLike) -> Floats:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from uavloc.arrays import Floats
 from uavloc.errors import InputError
-from uavloc.geometry.arrays import Floats
 
 # Far beyond any image or map, and small enough that squares of products stay finite.
 _LARGEST = 1e12

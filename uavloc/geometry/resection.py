@@ -7,7 +7,7 @@ them: with a gimbal's angles the slope is found, and without them the ground is 
 
 import numpy as np
 
-from uavloc.geometry.arrays import Floats
+from uavloc.arrays import Floats
 from uavloc.geometry.camera import attitudes, camera_from_world
 
 POSITION, ATTITUDE, SLOPE = slice(0, 3), slice(3, 6), slice(6, 8)

@@ -7,16 +7,16 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from uavloc.cores import core_count
 from uavloc.errors import InputError
 from uavloc.jobs.batchfile import Entry, read_batch
 from uavloc.jobs.cluster import Cluster, connect
 from uavloc.jobs.failure import BAD_INPUT, DONE, FAILED, NOTHING_PLACED, explain
 from uavloc.jobs.locate import Job, check_output, run_job
 from uavloc.jobs.processes import on_processes
-from uavloc.maps.build import cached_map
+from uavloc.maps.build.builder import cached_map
 from uavloc.outputs.summary import Summary
-from uavloc.progress import Progress, silent
+from uavloc.runtime.progress import Progress, silent
+from uavloc.runtime.threads import core_count
 
 SHARED_CACHE = ".uavloc-cache"
 """Beside the batch file: maps built for a cluster, whose workers cannot see the user's cache."""

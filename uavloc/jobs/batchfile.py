@@ -9,11 +9,11 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, create_model
 
 from uavloc.errors import InputError
+from uavloc.io.yamlfile import read_yaml
 from uavloc.jobs.locate import Job
 from uavloc.settings.base import Section
 from uavloc.settings.load import anchored, is_preset, load_settings, merged, nested, validated
 from uavloc.settings.options import KEYS, as_overrides
-from uavloc.yamlfile import read_yaml
 
 # YAML reads a folder called 2024 as a number.
 _Name = Annotated[

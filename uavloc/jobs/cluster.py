@@ -13,7 +13,7 @@ from uavloc.version import __version__
 if TYPE_CHECKING:
     from distributed import Client
 
-    from uavloc.maps.tasks import RunTiles
+    from uavloc.maps.build.tasks import RunTiles
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

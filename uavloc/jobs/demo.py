@@ -7,11 +7,11 @@ from uavloc.evaluation.layouts.truth_table import read_truth
 from uavloc.evaluation.metrics import Metrics, system_metrics
 from uavloc.evaluation.simulate import FlightPlan, simulate
 from uavloc.evaluation.system import score_track
-from uavloc.files import new_folder
+from uavloc.io.files import new_folder
 from uavloc.jobs.locate import Job, run_job
 from uavloc.outputs.run import read_run
 from uavloc.outputs.summary import Summary
-from uavloc.progress import Progress, silent
+from uavloc.runtime.progress import Progress, silent
 from uavloc.settings import Settings
 from uavloc.settings.flight import FlightSettings
 

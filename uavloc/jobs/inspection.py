@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.flights import checks
 from uavloc.flights.flight import open_flight
 from uavloc.flights.readings import FIELDS
 from uavloc.flights.telemetry import TELEMETRY_SUFFIXES, read_telemetry
-from uavloc.geometry.arrays import Floats
 from uavloc.geometry.camera import Camera
-from uavloc.progress import Progress, silent
+from uavloc.runtime.progress import Progress, silent
 from uavloc.settings import Settings
 
 if TYPE_CHECKING:
-    from uavloc.maps.store import Map
+    from uavloc.maps.store.map import Map
 
 Report = dict[str, Any]
 
@@ -54,7 +54,7 @@ def inspect_flight(
     report["warnings"] += checks.jumps(positions[placed], records.times_s[placed])
     report["warnings"] += checks.attitude(columns["pitch_deg"])
     if site is not None:
-        from uavloc.maps.store import Map  # GDAL loads only when there is a map
+        from uavloc.maps.store.map import Map  # GDAL loads only when there is a map
 
         site = site if isinstance(site, Map) else Map.open(site, settings, progress)
         report["map"] = {

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from uavloc.errors import InputError
-from uavloc.files import WORK, check_folder, fingerprint, resumable_folder
 from uavloc.flights.flight import open_flight
-from uavloc.maps.store import Map
+from uavloc.io.files import WORK, check_folder, fingerprint, resumable_folder
+from uavloc.maps.store.map import Map
 from uavloc.outputs.run import RUN_FILE, read_run, write_run
 from uavloc.outputs.summary import Summary
-from uavloc.progress import Progress, silent
+from uavloc.runtime.progress import Progress, silent
 from uavloc.settings import Settings
 from uavloc.track.flight import locate_flight
 from uavloc.version import __version__

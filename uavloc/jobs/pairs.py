@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from uavloc.arrays import Mask
 from uavloc.errors import InputError
 from uavloc.features.keypoints import Features
 from uavloc.features.matching import match_features
 from uavloc.features.sift import root_sift
-from uavloc.files import replacing
 from uavloc.filters import filter_matches, resolve_filter
 from uavloc.filters.invariant_factor import common_factors
 from uavloc.flights.frame import Frame
 from uavloc.flights.photos import read_frame
-from uavloc.geometry.arrays import Mask
 from uavloc.geometry.homography import resizing, transform
 from uavloc.geometry.matches import Matches
+from uavloc.io.files import replacing
 from uavloc.outputs.csvfile import write_csv
 from uavloc.outputs.match_picture import PICTURE_SUFFIXES, write_match_picture
 from uavloc.settings import Settings

@@ -5,16 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from uavloc.arrays import Size
 from uavloc.errors import InputError
 from uavloc.filters import filter_matches, resolve_filter
 from uavloc.filters.retrieval import Sighting, find_target
 from uavloc.flights.flight import open_flight
 from uavloc.flights.frame import Frame
 from uavloc.flights.photos import read_frame
-from uavloc.geometry.arrays import Size
 from uavloc.geometry.homography import centre, corners, transform
 from uavloc.jobs.pairs import image_features, putative_matches
-from uavloc.progress import Progress, silent
+from uavloc.runtime.progress import Progress, silent
 from uavloc.settings import Settings
 
 _DEFAULT_FILTER = "invariant-factor"

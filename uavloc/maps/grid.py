@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from uavloc.arrays import Floats, Size
 from uavloc.errors import InputError, LimitError
-from uavloc.geometry.arrays import Floats, Size
 from uavloc.geometry.georeference import Georeference, bearing_and_distance
 from uavloc.geometry.homography import centre, corners, transform
 from uavloc.maps.sheets import Sheet

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-from uavloc.geometry.arrays import Size
+from uavloc.arrays import Size
 from uavloc.geometry.georeference import Georeference
 from uavloc.maps.windows import Patch, Window, blank, paste, shrunk, whole
 

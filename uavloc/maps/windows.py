@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from uavloc.geometry.arrays import Floats, Image, Mask, Size
+from uavloc.arrays import Floats, Image, Mask, Size
 
 Patch = tuple[Image, Mask]
 """An image, and which of its pixels hold imagery. The others are zero."""

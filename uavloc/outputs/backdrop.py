@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uavloc.geometry.arrays import Floats, Image
+from uavloc.arrays import Floats, Image
 from uavloc.geometry.georeference import bearing_and_distance
 from uavloc.geometry.homography import centre, corners, scaling, similarity, transform, translation
 from uavloc.outputs.palette import rgb
 
 if TYPE_CHECKING:
-    from uavloc.maps.store import Map
+    from uavloc.maps.store.map import Map
 
 # Around a track: room on every side as a share of its length, and the shape of a wide screen.
 _MARGIN, _ASPECT = 0.1, 1.9

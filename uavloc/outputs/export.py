@@ -6,11 +6,11 @@ from importlib import import_module
 from pathlib import Path
 
 from uavloc.errors import InputError
-from uavloc.files import check_folder, new_folder, replacing
+from uavloc.io.files import check_folder, new_folder, replacing
 from uavloc.outputs.exports.job import Job
 from uavloc.outputs.run import Run, read_run
 from uavloc.outputs.shapes import Shapes
-from uavloc.progress import Progress, silent
+from uavloc.runtime.progress import Progress, silent
 
 # Each format's module in `exports`, and what it writes: a file, or a folder of pictures.
 FORMATS = {

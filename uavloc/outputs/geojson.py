@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uavloc.geometry.arrays import Floats
+from uavloc.arrays import Floats
 from uavloc.outputs.shapes import Shapes
 
 GEOJSON_FILE = "track.geojson"

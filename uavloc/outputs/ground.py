@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from pyproj import CRS
 
+from uavloc.arrays import Floats, Image, Size
 from uavloc.flights.frame import Frame
-from uavloc.geometry.arrays import Floats, Image, Size
 from uavloc.geometry.camera import Camera
 from uavloc.geometry.georeference import Georeference, distance_m
 from uavloc.geometry.homography import centre, resizing, scale_at, through, transform
-from uavloc.locate.fix import Fix
+from uavloc.track.fix import Fix
 
 # A coordinate system serves as metres on the ground if it is true to scale within this share.
 _TRUE_SCALE = 0.01

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uavloc.errors import InputError
-from uavloc.files import WORK
-from uavloc.locate.fix import Fix
+from uavloc.io.files import WORK
+from uavloc.track.fix import Fix
 
 if TYPE_CHECKING:
     from uavloc.flights.flight import Flight

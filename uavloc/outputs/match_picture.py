@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import PIL.Image
 
+from uavloc.arrays import Floats, Image, Mask, Size
 from uavloc.flights.frame import Frame
-from uavloc.geometry.arrays import Floats, Image, Mask, Size
 from uavloc.geometry.homography import resizing, transform
 from uavloc.geometry.matches import Matches
 from uavloc.outputs.palette import rgb

@@ -11,13 +11,13 @@ from typing import Any, get_args
 
 import numpy as np
 
+from uavloc.arrays import Size
 from uavloc.errors import InputError
 from uavloc.flights.recorded import Recorded
-from uavloc.geometry.arrays import Size
 from uavloc.geometry.camera import Camera
 from uavloc.geometry.georeference import Georeference
-from uavloc.locate.fix import Fix, Status
 from uavloc.outputs.csvfile import as_text, from_text, read_csv, write_csv
+from uavloc.track.fix import Fix, Status
 
 TRACK_FILE = "track.csv"
 HOMOGRAPHY_FILE = "homographies.csv"

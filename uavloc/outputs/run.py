@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.errors import InputError
-from uavloc.files import replacing
-from uavloc.geometry.arrays import Floats
 from uavloc.geometry.georeference import Georeference
+from uavloc.io.files import replacing
 from uavloc.outputs.backdrop import Sheet
 from uavloc.outputs.geojson import GEOJSON_FILE, write_geojson
+from uavloc.outputs.gnss import audit_gnss
 from uavloc.outputs.inputs import flight_bytes, places, whereabouts
 from uavloc.outputs.report import REPORT_FILE, Names, write_report
 from uavloc.outputs.report.keyframes import fetch_keyframes
@@ -25,15 +26,14 @@ from uavloc.outputs.rows import RECORDED_FILE, read_rows, write_rows
 from uavloc.outputs.shapes import Shapes
 from uavloc.outputs.summary import Summary, summarize
 from uavloc.outputs.track_picture import PICTURE_FILE, write_picture
+from uavloc.runtime.threads import thread_pool
 from uavloc.settings import Settings
-from uavloc.threads import thread_pool
-from uavloc.track.audit import audit_gnss
 from uavloc.track.result import Track
 from uavloc.version import __version__
 
 if TYPE_CHECKING:
     from uavloc.flights.flight import Flight
-    from uavloc.maps.store import Map
+    from uavloc.maps.store.map import Map
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"
@@ -69,7 +69,7 @@ class Run:
 
     def open_map(self) -> Map:
         """The built map, or failing that one built again from its sources."""
-        from uavloc.maps.store import Map
+        from uavloc.maps.store.map import Map
 
         note = self.inputs["map"]
         if built := next(filter(Path.exists, places(note, self.folder)), None):

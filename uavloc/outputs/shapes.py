@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from uavloc.geometry.arrays import Floats, Indices
+from uavloc.arrays import Floats, Indices
 from uavloc.geometry.georeference import distance_m
-from uavloc.locate.fix import Fix
-from uavloc.track.placements import Placements
+from uavloc.outputs.homographies import Placements
+from uavloc.track.fix import Fix
 
 # Neighbouring frames further apart than this many footprints were not flown between: it is a cut.
 _CUT_FOOTPRINTS = 3.0

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from uavloc.outputs.gnss import Audit
 from uavloc.outputs.shapes import Shapes
-from uavloc.track.audit import Audit
 
 Summary = dict[str, Any]
 _REASONS_SHOWN, _INTERVALS_SHOWN = 4, 8

@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uavloc.geometry.arrays import Floats, Image
+from uavloc.arrays import Floats, Image
 from uavloc.geometry.homography import transform
 from uavloc.outputs.backdrop import Backdrop, Sheet, jpeg
 from uavloc.outputs.palette import rgb

@@ -38,7 +38,7 @@ def is_preset(name: object) -> bool:
 
 
 def _read_config(config: str | Path) -> dict[str, Any]:
-    from uavloc.yamlfile import read_yaml
+    from uavloc.io.yamlfile import read_yaml
 
     path = _PRESET_FOLDER / f"{str(config).lower()}.yaml" if is_preset(config) else Path(config)
     if not path.exists():

@@ -6,15 +6,16 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from uavloc.geometry.arrays import Floats
-from uavloc.locate.cascade import NOT_FOUND, Effort
-from uavloc.locate.picture import Picture
-from uavloc.locate.placement import Outcome, Placement
-from uavloc.locate.search import BLANK, STILL_BUDGET, Searcher
-from uavloc.locate.view import NADIR_DEG, View, tilt_of, view_of
+from uavloc.arrays import Floats
+from uavloc.features.view import View
+from uavloc.track.cascade import NOT_FOUND, Effort
 from uavloc.track.estimate import Estimate, fused, inverse
 from uavloc.track.journal import Journal
 from uavloc.track.odometry import Link, Step
+from uavloc.track.picture import Picture
+from uavloc.track.placement import Outcome, Placement
+from uavloc.track.rectification import NADIR_DEG, tilt_of, view_of
+from uavloc.track.search import BLANK, STILL_BUDGET, Searcher
 from uavloc.track.strip import pitch_from_motion, strip_of
 
 # After this many keyframes without a fix comes a full search, each with twice the budget of the

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavloc.geometry.arrays import Floats, Size
+from uavloc.arrays import Floats, Size
 from uavloc.geometry.homography import centre, scale_at, transform, translation
-from uavloc.locate.placement import RADIUS_95, Placement, Plane
 from uavloc.track.odometry import Link
+from uavloc.track.placement import RADIUS_95, Placement, Plane
 
 # Errors in scale and heading that a link adds, per span travelled, beyond what its fit shows.
 _SKEW_PER_SPAN = 0.008

@@ -8,24 +8,23 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 from pathlib import Path
 
-from uavloc.cores import core_count
 from uavloc.errors import InputError
 from uavloc.flights.flight import Flight, open_flight
 from uavloc.flights.frame import Frame
-from uavloc.locate.extra import WOULD_HELP
-from uavloc.locate.localizer import search_frame
-from uavloc.locate.picture import Picture
-from uavloc.locate.placement import Outcome
-from uavloc.locate.reporting import report, without_pixels
-from uavloc.locate.search import Searcher
-from uavloc.maps.store import Map
-from uavloc.progress import Progress, silent
+from uavloc.maps.store.map import Map
+from uavloc.runtime.progress import Progress, silent
+from uavloc.runtime.threads import core_count, mapped, own_threads_only, prefetched, thread_pool
+from uavloc.search.loading import WOULD_HELP
 from uavloc.settings import Settings
-from uavloc.threads import mapped, own_threads_only, prefetched, thread_pool
 from uavloc.track.anchoring import Anchoring
 from uavloc.track.journal import Journal
+from uavloc.track.localizer import search_frame
 from uavloc.track.odometry import Odometry, Step
+from uavloc.track.picture import Picture
+from uavloc.track.placement import Outcome
+from uavloc.track.reporting import report, without_pixels
 from uavloc.track.result import Track
+from uavloc.track.search import Searcher
 from uavloc.track.smoothing import smooth
 
 _STAGE = "Locating"

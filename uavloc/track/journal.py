@@ -16,8 +16,8 @@ import numpy as np
 from uavloc.flights.frame import Frame
 from uavloc.flights.recorded import Recorded
 from uavloc.geometry.camera import Camera
-from uavloc.locate.placement import Outcome, Placement, Plane
 from uavloc.track.odometry import Link, Memory, Step
+from uavloc.track.placement import Outcome, Placement, Plane
 
 _FILE = "track.jsonl"
 

@@ -4,20 +4,20 @@ from collections import OrderedDict
 from dataclasses import replace
 from pathlib import Path
 
+from uavloc.arrays import Image
 from uavloc.flights.frame import Frame
 from uavloc.flights.photos import read_frame
-from uavloc.geometry.arrays import Image
-from uavloc.locate.cascade import NOT_FOUND
-from uavloc.locate.fix import Fix
-from uavloc.locate.picture import Picture
-from uavloc.locate.placement import Outcome, Placement
-from uavloc.locate.reporting import report
-from uavloc.locate.search import Searcher
-from uavloc.maps.store import Map
+from uavloc.maps.store.map import Map
 from uavloc.settings import Settings
 from uavloc.track.anchoring import STRIP_KEYFRAMES, Anchoring
+from uavloc.track.cascade import NOT_FOUND
+from uavloc.track.fix import Fix
 from uavloc.track.journal import Journal
 from uavloc.track.odometry import Odometry, Step
+from uavloc.track.picture import Picture
+from uavloc.track.placement import Outcome, Placement
+from uavloc.track.reporting import report
+from uavloc.track.search import Searcher
 from uavloc.track.smoothing import tracked
 
 

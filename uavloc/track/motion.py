@@ -3,15 +3,14 @@
 import cv2
 import numpy as np
 
+from uavloc.arrays import Floats, Image, Mask, Size, size_of
 from uavloc.features.keypoints import Features
 from uavloc.features.matching import match_features
 from uavloc.features.sift import root_sift
+from uavloc.features.view import resized
 from uavloc.filters import filter_matches
-from uavloc.geometry.arrays import Floats, Image, Mask, Size
 from uavloc.geometry.fitting import Fit, fit_near_similarity, is_sound, robust_homography
 from uavloc.geometry.homography import centre, resizing, transform
-from uavloc.locate.picture import size_of
-from uavloc.locate.view import resized
 
 INLIER_PX = 2.0
 MIN_POINTS = 12

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
+from uavloc.arrays import Floats, Image, size_of
 from uavloc.errors import InputError
 from uavloc.features.keypoints import Features
 from uavloc.flights.frame import Frame
-from uavloc.geometry.arrays import Floats, Image
 from uavloc.geometry.fitting import Fit
 from uavloc.geometry.homography import corners, resizing, transform
-from uavloc.locate.picture import Picture, size_of, undistorted
-from uavloc.locate.reporting import without_pixels
-from uavloc.locate.search import BLANK
 from uavloc.track import motion
+from uavloc.track.picture import Picture, undistorted
+from uavloc.track.reporting import without_pixels
+from uavloc.track.search import BLANK
 
 _MAX_SIDE_PX = 520  # video is halved down to this: halving is the cheapest way to shrink
 # A new keyframe once the image's corners have moved by this share of its span, half the points

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from uavloc.locate.fix import Fix
+from uavloc.track.fix import Fix
 
 
 @dataclass(frozen=True)

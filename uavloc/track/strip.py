@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uavloc.geometry.arrays import Floats
+from uavloc.arrays import Floats
+from uavloc.features.view import View, warped
 from uavloc.geometry.homography import (
     angle_at,
     centre,
@@ -14,8 +15,8 @@ from uavloc.geometry.homography import (
     transform,
     translation,
 )
-from uavloc.locate.picture import Picture
-from uavloc.locate.view import NADIR_DEG, View, ground_from_frame, view_of, warped
+from uavloc.track.picture import Picture
+from uavloc.track.rectification import NADIR_DEG, ground_from_frame, view_of
 
 _MAX_LENGTH_SPANS = 2.5  # past this the chain's drift blurs more than the new ground adds
 _MAX_ZOOM = 1.6

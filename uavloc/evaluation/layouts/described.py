@@ -8,11 +8,11 @@ from pydantic import ConfigDict, Field
 from uavloc.errors import InputError
 from uavloc.evaluation.dataset import Site
 from uavloc.evaluation.layouts.truth_table import read_truth
+from uavloc.io.yamlfile import read_yaml
 from uavloc.settings.base import Section
 from uavloc.settings.load import validated
 from uavloc.settings.maps import Box
 from uavloc.settings.options import as_overrides
-from uavloc.yamlfile import read_yaml
 
 
 class _Camera(Section):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from uavloc.files import natural_key
+from uavloc.io.files import natural_key
 
 
 def entries(folder: Path) -> list[Path]:

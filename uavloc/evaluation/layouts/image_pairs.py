@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.errors import InputError
 from uavloc.evaluation.dataset import Pairs, Trial
 from uavloc.evaluation.layouts.folders import entries
@@ -16,9 +17,8 @@ from uavloc.features.keypoints import Features
 from uavloc.features.matching import match_features
 from uavloc.features.sift import root_sift
 from uavloc.flights.photos import PHOTO_SUFFIXES
-from uavloc.geometry.arrays import Floats
+from uavloc.io.text import read_text
 from uavloc.settings import Settings
-from uavloc.text import read_text
 
 _HOMOGRAPHY = re.compile(r"H_?(\d+)(?:to|_)(\d+)p?(?:\.txt)?", re.IGNORECASE)
 _IMAGE = re.compile(r"(?:img|image)?_?(\d+)", re.IGNORECASE)

@@ -10,13 +10,13 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from uavloc.arrays import Mask
 from uavloc.errors import InputError, LimitError
 from uavloc.evaluation.dataset import Pairs, Trial
 from uavloc.evaluation.layouts.folders import entries
 from uavloc.evaluation.metrics import are_right
-from uavloc.geometry.arrays import Mask
 from uavloc.geometry.matches import Matches
-from uavloc.npfile import load_arrays
+from uavloc.io.npfile import load_arrays
 from uavloc.settings import Settings
 
 MAX_BYTES = 2**30  # unpacked: ten million matches with all that goes with them

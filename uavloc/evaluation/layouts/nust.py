@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.errors import InputError
 from uavloc.evaluation.dataset import Site, Truth
 from uavloc.evaluation.layouts.folders import entries
-from uavloc.geometry.arrays import Floats
-from uavloc.text import read_text
+from uavloc.io.text import read_text
 
 # The orthomosaic's name, spelt as in the download, and the numbers of its images.
 _SITES = {

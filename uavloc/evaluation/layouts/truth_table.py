@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.errors import InputError
 from uavloc.evaluation.dataset import HOMOGRAPHY_COLUMNS, Truth
-from uavloc.geometry.arrays import Floats
-from uavloc.tables import Table, read_table
+from uavloc.io.tables import Table, read_table
 
 _CENTER, _CAMERA = ("center_lat", "center_lon"), ("camera_lat", "camera_lon")
 _POINTS = ("frame_x", "frame_y", "map_x", "map_y")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from uavloc.arrays import Floats, Mask
 from uavloc.errors import InputError
 from uavloc.flights.angles import Angles, from_gimbal
 from uavloc.flights.readings import ANGLES, BODY_YAW, CIRCULAR
 from uavloc.flights.telemetry.interpolation import interpolate
 from uavloc.flights.telemetry.records import Telemetry
-from uavloc.geometry.arrays import Floats, Mask
 
 FIX_3D = 3  # in the fix types of MAVLink, PX4 and ArduPilot alike; higher is better still
 # Where the position's stream is silent for longer than this, the other streams make the records.

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.errors import InputError, MissingExtraError
 from uavloc.flights.readings import BODY_YAW
 from uavloc.flights.telemetry import autopilot
 from uavloc.flights.telemetry.autopilot import Stream
 from uavloc.flights.telemetry.records import Telemetry, cut_short, damaged
-from uavloc.geometry.arrays import Floats
 
 _Messages = dict[str, Floats]
 _MAGIC = b"\xa3\x95\x80"  # a log begins by describing its formats

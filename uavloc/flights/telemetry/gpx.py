@@ -9,7 +9,7 @@ from defusedxml.ElementTree import iterparse
 
 from uavloc.errors import InputError
 from uavloc.flights.telemetry.records import Telemetry, cut_short
-from uavloc.tables.times import epoch_s
+from uavloc.io.tables.times import epoch_s
 
 _KINDS = ("trkpt", "rtept", "wpt")  # the first kind that the file has is its track
 _Point = tuple[float, float, float, float, str]

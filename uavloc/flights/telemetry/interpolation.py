@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from uavloc.arrays import Floats, Mask
 from uavloc.flights.angles import wrapped
-from uavloc.geometry.arrays import Floats, Mask
 
 # A silence is a dropout, and is not bridged, when it is longer than both of these.
 _BRIDGED_S = 2.0

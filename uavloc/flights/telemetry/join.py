@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
+from uavloc.arrays import Floats, Indices
 from uavloc.errors import InputError
 from uavloc.flights.readings import CIRCULAR, FIELDS
 from uavloc.flights.telemetry.interpolation import interpolate
 from uavloc.flights.telemetry.records import Telemetry
-from uavloc.geometry.arrays import Floats, Indices
-from uavloc.tables.names import match_names
-from uavloc.tables.times import epoch_s
+from uavloc.io.tables.names import match_names
+from uavloc.io.tables.times import epoch_s
 
 _TOLD_SHARE = 0.02  # of frames without a record: fewer are only the ragged ends of a log
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from uavloc.arrays import Floats
 from uavloc.flights.readings import Readings, resolve
-from uavloc.geometry.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

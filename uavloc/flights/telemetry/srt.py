@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from uavloc.arrays import Floats, Indices
 from uavloc.errors import InputError
 from uavloc.flights.readings import BODY_YAW, GIMBAL
 from uavloc.flights.telemetry.records import Telemetry, cut_short
-from uavloc.geometry.arrays import Floats, Indices
-from uavloc.tables.headers import FOOT_M
-from uavloc.text import read_text
+from uavloc.io.tables.headers import FOOT_M
+from uavloc.io.text import read_text
 
 _NUMBER = r"([-+]?\d{1,12}(?:\.\d+)?)"
 # Something must follow a value, or it may have lost digits to the end of the file.

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.errors import InputError
 from uavloc.flights.readings import BODY_YAW, FIELDS, FIXED, GIMBAL
 from uavloc.flights.telemetry.records import Telemetry
-from uavloc.geometry.arrays import Floats
-from uavloc.tables import Table, read_table
-from uavloc.tables.headers import plain
-from uavloc.tables.times import DAY_S, seconds
+from uavloc.io.tables import Table, read_table
+from uavloc.io.tables.headers import plain
+from uavloc.io.tables.times import DAY_S, seconds
 
 _KEYS = {
     "frame": ["filename", "file", "image", "image_name", "photo", "frame_index", "frame_number"],

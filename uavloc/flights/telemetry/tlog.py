@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.errors import InputError, MissingExtraError
 from uavloc.flights.readings import BODY_YAW
 from uavloc.flights.telemetry import autopilot
 from uavloc.flights.telemetry.autopilot import Stream
 from uavloc.flights.telemetry.records import Telemetry, cut_short, damaged
-from uavloc.geometry.arrays import Floats
 
 _GPS_RAW_INT, _ATTITUDE, _GLOBAL_POSITION_INT, _GIMBAL_STATUS = 24, 30, 33, 285
 _FIELDS: dict[int, Callable[[Any], tuple[float, ...]]] = {

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.errors import InputError, MissingExtraError
 from uavloc.flights.readings import BODY_YAW
 from uavloc.flights.telemetry import autopilot
 from uavloc.flights.telemetry.autopilot import Stream
 from uavloc.flights.telemetry.records import Telemetry, cut_short, damaged
-from uavloc.geometry.arrays import Floats
 
 _Topic = dict[str, Floats]
 _RECEIVERS = ("vehicle_gps_position", "sensor_gps")

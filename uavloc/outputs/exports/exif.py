@@ -6,8 +6,8 @@ of the first directory are appended, and only the header's pointer changes.
 
 import struct
 
-from uavloc.locate.fix import Fix
 from uavloc.outputs.exports.job import position
+from uavloc.track.fix import Fix
 
 EMPTY = b"II*\0\x08\0\0\0\0\0\0\0\0\0"
 """A header and a first directory without entries."""

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from uavloc.errors import InputError
-from uavloc.locate.fix import Fix
 from uavloc.outputs.backdrop import jpeg
 from uavloc.outputs.exports.exif import EMPTY, with_position
 from uavloc.outputs.exports.job import Job
+from uavloc.track.fix import Fix
 
 _EXIF = b"Exif\0\0"
 _PNG = b"\x89PNG\r\n\x1a\n"

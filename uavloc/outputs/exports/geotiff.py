@@ -7,12 +7,11 @@ import cv2
 import numpy as np
 import rasterio
 
-from uavloc.cores import core_count
 from uavloc.flights.frame import Frame
-from uavloc.locate.fix import Fix
 from uavloc.outputs.exports.job import Job
 from uavloc.outputs.ground import Drape, grid_around, ground_crs, resolution_m
-from uavloc.threads import mapped, thread_pool
+from uavloc.runtime.threads import core_count, mapped, thread_pool
+from uavloc.track.fix import Fix
 
 # The far half of an oblique frame would swell the raster without adding detail.
 _MOST_PIXELS_A_PIXEL = 6

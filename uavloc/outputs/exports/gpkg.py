@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from pyproj import CRS
 
-from uavloc.geometry.arrays import Floats
-from uavloc.locate.fix import Fix
+from uavloc.arrays import Floats
 from uavloc.outputs.exports.job import Job
 from uavloc.outputs.rows import TRACK_COLUMNS
+from uavloc.track.fix import Fix
 
 _WGS84 = 4326
 # "GP", version 0, little-endian without an envelope, then the coordinate system (clause 2.1.3).

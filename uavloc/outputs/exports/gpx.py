@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from uavloc.locate.fix import Fix
 from uavloc.outputs.exports.job import Job, position
 from uavloc.outputs.exports.markup import DECLARATION, xml_text
+from uavloc.track.fix import Fix
 from uavloc.version import __version__
 
 

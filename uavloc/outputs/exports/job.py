@@ -6,11 +6,11 @@ from pathlib import Path
 
 from uavloc.flights.flight import Flight
 from uavloc.flights.frame import Frame
-from uavloc.locate.fix import Fix
 from uavloc.outputs.inputs import frames_of
 from uavloc.outputs.run import Run
 from uavloc.outputs.shapes import Shapes
-from uavloc.progress import Progress
+from uavloc.runtime.progress import Progress
+from uavloc.track.fix import Fix
 
 # Enough for nine hours of video at 30 frames a second to sort by name.
 _VIDEO_DIGITS = 6

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uavloc.geometry.arrays import Floats
+from uavloc.arrays import Floats
 from uavloc.outputs.exports.job import Job
 from uavloc.outputs.exports.markup import DECLARATION, xml_text
 from uavloc.outputs.palette import COLOURS

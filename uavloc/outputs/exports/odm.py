@@ -8,8 +8,8 @@ import re
 from pathlib import Path
 
 from uavloc.errors import InputError
-from uavloc.locate.fix import Fix
 from uavloc.outputs.exports.job import Job, position, sigma_m
+from uavloc.track.fix import Fix
 
 _UNWRITABLE = re.compile(r"\s|^#")
 # Height follows from the frame's scale, so an error in the focal length goes straight into it.

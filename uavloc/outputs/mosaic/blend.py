@@ -10,14 +10,12 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-from uavloc.cores import core_count
+from uavloc.arrays import Floats, Image, Size
 from uavloc.errors import InputError, LimitError
-from uavloc.files import WORK, replacing
 from uavloc.flights.flight import Flight
 from uavloc.flights.frame import Frame
-from uavloc.geometry.arrays import Floats, Image, Size
 from uavloc.geometry.homography import transform, translation
-from uavloc.locate.fix import Fix
+from uavloc.io.files import WORK, replacing
 from uavloc.outputs.ground import grid_around, ground_crs, resolution_m
 from uavloc.outputs.inputs import frames_of
 from uavloc.outputs.mosaic.canvas import BLOCK_PX, Canvas, open_canvas
@@ -27,7 +25,9 @@ from uavloc.outputs.mosaic.seams import Seams, Share
 from uavloc.outputs.mosaic.sketch import CELLS_ACROSS, Sketches
 from uavloc.outputs.run import Run, read_run
 from uavloc.outputs.shapes import Shapes
-from uavloc.progress import Progress, silent
+from uavloc.runtime.progress import Progress, silent
+from uavloc.runtime.threads import core_count
+from uavloc.track.fix import Fix
 
 MAX_PIXELS = 50_000_000_000
 """In the mosaic's bounding box: 11 km square at 5 cm."""

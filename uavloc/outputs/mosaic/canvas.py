@@ -15,7 +15,7 @@ from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader, DatasetWriter
 from rasterio.windows import Window
 
-from uavloc.geometry.arrays import Image, Size
+from uavloc.arrays import Image, Size
 from uavloc.geometry.georeference import Georeference
 
 BLOCK_PX = 256

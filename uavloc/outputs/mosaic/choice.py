@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from uavloc.geometry.georeference import Georeference, distance_m
-from uavloc.locate.fix import Fix
-from uavloc.track.placements import Placements
+from uavloc.outputs.homographies import Placements
+from uavloc.track.fix import Fix
 
 # Views this share of a frame's short side apart shift a 20 m roof seen from 120 m by about a metre.
 _STEP = 0.08

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
-from uavloc.geometry.arrays import Floats
+from uavloc.arrays import Floats
 from uavloc.outputs.mosaic.sketch import Sketch, Sketches
 
 # Each frame is compared with its nearest, second nearest, fourth nearest ... neighbour.

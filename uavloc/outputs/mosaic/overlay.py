@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from uavloc.geometry.arrays import Image, Mask
+from uavloc.arrays import Image, Mask
 
 # Fewer views than this may share an edge by chance.
 _FEWEST_FRAMES = 8

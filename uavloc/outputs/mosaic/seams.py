@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uavloc.geometry.arrays import Floats, Image, Size
+from uavloc.arrays import Floats, Image, Size
 from uavloc.outputs.mosaic.exposure import Exposure
 from uavloc.outputs.mosaic.sketch import MARGIN_CELLS, Sketch, Sketches
 

@@ -7,13 +7,13 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from uavloc.arrays import Floats, Image, Size
 from uavloc.flights.frame import Frame
-from uavloc.geometry.arrays import Floats, Image, Size
 from uavloc.geometry.georeference import Georeference
 from uavloc.geometry.homography import centre, scaling, transform, translation
-from uavloc.locate.fix import Fix
 from uavloc.outputs.ground import Drape
 from uavloc.outputs.mosaic.overlay import Overlay
+from uavloc.track.fix import Fix
 
 CELLS_ACROSS = 96
 """A typical frame is this many cells wide. Seams are feathered over about one cell."""

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from uavloc.arrays import Image, Indices, size_of
 from uavloc.errors import InputError
-from uavloc.geometry.arrays import Image, Indices
 from uavloc.geometry.homography import resizing, through, transform, translation
-from uavloc.locate.picture import size_of, undistorted
 from uavloc.outputs.backdrop import Backdrop, Sheet, jpeg
 from uavloc.outputs.inputs import frames_of
 from uavloc.outputs.shapes import Shapes
+from uavloc.track.picture import undistorted
 
 if TYPE_CHECKING:
     from uavloc.flights.flight import Flight

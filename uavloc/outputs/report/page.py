@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from uavloc.outputs.backdrop import Backdrop, Sheet
+from uavloc.outputs.gnss import Audit
 from uavloc.outputs.palette import COLOURS
 from uavloc.outputs.report.keyframes import backdrop_data, details
 from uavloc.outputs.report.rows import columns, listed_rows
 from uavloc.outputs.shapes import Shapes
 from uavloc.outputs.summary import gnss_caveats, gnss_verdict, share_text
-from uavloc.track.audit import Audit
 from uavloc.version import __version__
 
 REPORT_FILE = "report.html"

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from uavloc.geometry.arrays import Indices
+from uavloc.arrays import Indices
 from uavloc.outputs.backdrop import Sheet
+from uavloc.outputs.gnss import Audit
 from uavloc.outputs.shapes import Shapes
-from uavloc.track.audit import Audit
 
 # More frames than this are cut into this many slices of time, each finer than a screen's pixel.
 _ALL_ROWS, _SLICES = 12_000, 2_400

@@ -1,0 +1,42 @@
+"""Putting together what files recorded and what the user says."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from uavloc.arrays import Size
+from uavloc.flights.calibration import Calibration, read_calibration
+from uavloc.flights.readings import FIELDS
+from uavloc.flights.recorded import Recorded
+from uavloc.geometry.camera import Camera
+from uavloc.settings.flight import FlightSettings
+
+_from_focal35 = lru_cache(16)(Camera.from_focal35)
+
+
+class Overrides:
+    """The user's word, ready to be laid over each frame's records."""
+
+    def __init__(self, settings: FlightSettings) -> None:
+        given = settings.model_dump(include={"pitch_deg", "height_m", "focal35_mm"})
+        self._given = {name: value for name, value in given.items() if value is not None}
+        if settings.ignore_gnss:
+            self._given |= {"gnss_lat": None, "gnss_lon": None}
+        self._calibration: Calibration | None = None
+        if settings.calibration is not None:
+            self._calibration = read_calibration(settings.calibration)
+
+    def recorded(self, *rows: Sequence[float]) -> Recorded:
+        """From rows of `FIELDS` with NaN for the unknown, each overruling those before it."""
+        values = {
+            name: value
+            for row in rows
+            for name, value in zip(FIELDS, row, strict=False)
+            if value == value  # not NaN
+        }
+        return Recorded(**(values | self._given))
+
+    def camera(self, recorded: Recorded, size: Size, orientation: int) -> Camera | None:
+        """The camera of an upright image. Raises InputError if the calibration does not fit it."""
+        if self._calibration is not None:
+            return self._calibration.camera(size, orientation)
+        return _from_focal35(recorded.focal35_mm, size) if recorded.focal35_mm else None

@@ -1,1 +1,0 @@
-"""One image against the map: proposers, verification and pose."""

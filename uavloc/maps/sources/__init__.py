@@ -1,0 +1,1 @@
+"""Reading imagery and terrain as users bring them."""

@@ -1,0 +1,1 @@
+"""The built map: its files, and reading them."""

@@ -1,0 +1,150 @@
+"""Places from learned features, which bear a change of date and sensor better than SIFT's."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from threading import Lock
+
+import cv2
+import numpy as np
+
+from uavloc.arrays import Floats
+from uavloc.features.aliked import Aliked
+from uavloc.features.keypoints import Features
+from uavloc.features.matching import mutual_nearest, paired
+from uavloc.features.view import View, turned
+from uavloc.filters import filter_matches
+from uavloc.geometry.homography import scaling, transform, translation
+from uavloc.geometry.matches import Matches
+from uavloc.io.npfile import load_arrays, save_arrays
+from uavloc.maps.store.map import Map
+from uavloc.runtime.threads import Mapper, thread_pool
+from uavloc.search.agreement import agreed_places
+from uavloc.search.keypoints import fit_matches
+from uavloc.search.region import Box, Hint, Region
+
+Tile = tuple[int, int, int]
+"""A level, and the column and row of a tile in it."""
+
+_TILE_PX, _MARGIN_PX = 448, 32
+# Spans and headings of the view. The map's levels are an octave apart, and the model bears a third
+# in scale and 45 degrees of turn. A diagonal doubles the canvas, so it gets one size between two.
+_TRIALS = (
+    (280.0, (0, 180)),
+    (280.0, (90, 270)),
+    (235.0, (45, 225)),
+    (235.0, (135, 315)),
+    (195.0, (0, 180, 90, 270)),
+)
+_MAX_TILES = 60
+"""About 40 s of CPU, once. Levels finer than this allows are left out."""
+_MIN_LEVEL_PX = 300
+_PLACES, _MIN_SUPPORT = 3, 8
+_BORDER = np.ones((9, 9), np.uint8)
+
+
+class LearnedProposer:
+    """The map's features are computed on first need, and kept with the built map."""
+
+    def __init__(
+        self, weights: bytes, site: Map, region: Region, effort: float, workers: int
+    ) -> None:
+        self._model, self._site, self._region, self._workers = (
+            Aliked(weights),
+            site,
+            region,
+            workers,
+        )
+        self._folder = site.cache_dir / f"aliked-{hashlib.sha256(weights).hexdigest()[:8]}-1"
+        self._most_tiles = _MAX_TILES * effort
+        self._lock = Lock()
+        self._loaded: dict[Tile, Features] = {}
+
+    def guesses(self, view: View, hint: Hint, mapper: Mapper) -> Iterator[list[Floats]]:
+        """Batches of places, starting from the hinted heading."""
+        tiles = self._tiles(hint)
+        if not tiles:
+            return
+        target = self._features(tiles)
+        for span, headings_deg in _TRIALS:
+            angles = (hint.angle or 0) + np.radians(headings_deg)
+            yield list(chain(*mapper(partial(self._places, view, target, span), angles)))
+
+    def _places(
+        self, view: View, target: list[Features], span: float, angle: float
+    ) -> list[Floats]:
+        matches = self._matches(view, span, angle, target)
+        found = fit_matches(matches[filter_matches(matches, "iplv")], view)
+        places = agreed_places(matches, _PLACES, _MIN_SUPPORT)
+        return [found.grid_from_view, *places] if found else places
+
+    def _matches(self, view: View, span: float, angle: float, target: list[Features]) -> Matches:
+        rgb, valid, from_view = view.layer(span)
+        rgb, shown, turn = turned(rgb, valid, angle)
+        found = self._model(rgb, cv2.erode(shown.view(np.uint8), _BORDER).view(bool))
+        xy = transform(np.linalg.inv(turn @ from_view), found.xy)
+        query = Features(xy, found.size / from_view[0, 0], found.angle - angle, found.descriptors)
+        # Tile by tile: against a whole map, the right neighbour is too seldom the nearest.
+        pairs = [mutual_nearest(query.descriptors, tile.descriptors) for tile in target]
+        rows, _, ratios = (np.concatenate(column) for column in zip(*pairs, strict=True))
+        theirs = [tile[nearest] for tile, (_, nearest, _) in zip(target, pairs, strict=True)]
+        names = ("xy", "size", "angle", "descriptors")
+        joined = Features(*(np.concatenate([getattr(t, name) for t in theirs]) for name in names))
+        return paired(query[rows], joined, ratios)
+
+    def _tiles(self, hint: Hint) -> list[Tile]:
+        """Of the whole region from the coarsest level down, and finer ones around the hint."""
+        tiles: list[Tile] = []
+        for level in reversed(range(self._site.levels)):
+            if level and min(self._site.size) < _MIN_LEVEL_PX * 2**level:
+                continue
+            more = _tiles_within(level, self._region.box(_TILE_PX * 2**level / 4))
+            if len(tiles) + len(more) > self._most_tiles and hint.middle is not None:
+                more = _tiles_within(
+                    level, self._region.box_around(hint.middle, _TILE_PX * 2**level)
+                )
+            if len(tiles) + len(more) <= self._most_tiles:
+                tiles += more
+        return tiles
+
+    def _features(self, tiles: list[Tile]) -> list[Features]:
+        with self._lock, thread_pool(self._workers) as pool:
+            missing = [tile for tile in tiles if tile not in self._loaded]
+            self._loaded.update(zip(missing, pool.map(self._of_tile, missing), strict=True))
+            self._loaded = {tile: self._loaded[tile] for tile in tiles}
+            return list(self._loaded.values())
+
+    def _of_tile(self, tile: Tile) -> Features:
+        level, column, row = tile
+        path = self._folder / f"{level}-{column}-{row}.npz"
+        if not path.exists():
+            self._extract(tile, path)
+        xy, descriptors = load_arrays(path, "xy", "descriptors")
+        descriptors = descriptors.astype(np.float32)
+        return Features(xy, np.full(len(xy), 2.0**level), np.zeros(len(xy)), descriptors)
+
+    def _extract(self, tile: Tile, path: Path) -> None:
+        level, column, row = tile
+        x, y, side = (
+            column * _TILE_PX - _MARGIN_PX,
+            row * _TILE_PX - _MARGIN_PX,
+            _TILE_PX + 2 * _MARGIN_PX,
+        )
+        rgb, valid = self._site.rgb(level, x, y, side, side)
+        owned, core = np.zeros_like(valid), (slice(_MARGIN_PX, -_MARGIN_PX),) * 2
+        owned[core] = cv2.erode(valid.view(np.uint8), _BORDER)[core]
+        xy, descriptors = np.zeros((0, 2)), np.zeros((0, 128), np.float16)
+        if owned.any():
+            left, top, width, height = cv2.boundingRect(valid.view(np.uint8))
+            window = slice(top, top + height), slice(left, left + width)
+            found = self._model(rgb[window], owned[window])
+            xy = transform(scaling(2**level) @ translation(x + left, y + top), found.xy)
+            descriptors = found.descriptors
+        save_arrays(path, {"xy": xy, "descriptors": descriptors})
+
+
+def _tiles_within(level: int, box: Box) -> list[Tile]:
+    left, top, right, bottom = (int(side / 2**level // _TILE_PX) for side in box)
+    return [(level, x, y) for y in range(top, bottom + 1) for x in range(left, right + 1)]

@@ -1,0 +1,1 @@
+"""Where were the cameras? Observations in; poses, lens, relief and covariance out."""

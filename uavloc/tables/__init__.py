@@ -1,6 +1,0 @@
-"""The one reader of users' tables, as people, loggers and spreadsheets save them."""
-
-from uavloc.tables.reader import read_table
-from uavloc.tables.table import Table
-
-__all__ = ["Table", "read_table"]

@@ -1,0 +1,105 @@
+"""The result for one frame."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uavloc.arrays import Floats, Size
+from uavloc.errors import InputError
+from uavloc.flights.recorded import Recorded
+from uavloc.geometry.camera import Camera
+from uavloc.geometry.georeference import Georeference
+from uavloc.geometry.homography import centre, corners, transform
+
+Status = Literal["fix", "tracked", "lost"]
+# A footprint ends where the ground is this many times as far as under the image centre.
+_MAX_DEPTH_RATIO = 3.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fix:
+    """Where one frame lies, or why that is not known. The fields up to `score` are track.csv's."""
+
+    frame: str = ""
+    time_s: float | None = None
+    status: Status = "lost"
+    reason: str = ""
+    center_lat: float | None = None
+    center_lon: float | None = None
+    error_m: float | None = None
+    camera_lat: float | None = None
+    camera_lon: float | None = None
+    height_m: float | None = None
+    pitch_deg: float | None = None
+    roll_deg: float | None = None
+    heading_deg: float | None = None
+    method: str = ""
+    inliers: int | None = None
+    score: float | None = None
+    camera_error_m: float | None = None
+    """As `error_m`, for the camera's position."""
+    altitude_m: float | None = None
+    """The camera's height above the terrain model's datum, on a map that has one."""
+    homography: Floats | None = field(default=None, repr=False)
+    """From the frame's pixels, freed of lens distortion, to those of the user's map file."""
+    size: Size | None = None
+    camera: Camera | None = field(default=None, repr=False)
+    georeference: Georeference | None = field(default=None, repr=False)
+    """Of the user's map file."""
+    recorded: Recorded = field(default_factory=Recorded, repr=False)
+
+    @property
+    def placed(self) -> bool:
+        return self.status != "lost"
+
+    @property
+    def outline(self) -> Floats | None:
+        """The frame's corners in undistorted pixels, cut short of the horizon: (N, 2)."""
+        if self.homography is None or self.size is None:
+            return None
+        ring = corners(self.size)
+        ring = self.camera.undistort(ring) if self.camera else ring
+        slack = _nearness(self.homography, ring, centre(self.size)) - 1 / _MAX_DEPTH_RATIO
+        kept = []
+        for this, following in enumerate((1, 2, 3, 0)):
+            if slack[this] >= 0:
+                kept.append(ring[this])
+            if slack[this] * slack[following] < 0:
+                share = slack[this] / (slack[this] - slack[following])
+                kept.append(ring[this] + share * (ring[following] - ring[this]))
+        return np.array(kept)
+
+    @property
+    def footprint(self) -> Floats | None:
+        """The ground in view, as (N, 2) of latitude, longitude, clockwise from the top left."""
+        if (outline := self.outline) is None:
+            return None
+        homography, georeference, _ = self._placement()
+        return georeference.to_lat_lon(transform(homography, outline))
+
+    def to_lat_lon(self, pixels: ArrayLike) -> Floats:
+        """Frame pixels (..., 2) of x, y to latitude, longitude; NaN above the horizon."""
+        homography, georeference, size = self._placement()
+        ideal = self.camera.undistort(pixels) if self.camera else np.asarray(pixels, float)
+        seen = _nearness(homography, ideal, centre(size))[..., None] > 0
+        return np.where(seen, georeference.to_lat_lon(transform(homography, ideal)), np.nan)
+
+    def to_pixels(self, lat_lon: ArrayLike) -> Floats:
+        """Latitude, longitude (..., 2) to frame pixels; NaN behind the camera."""
+        homography, georeference, size = self._placement()
+        ideal = transform(np.linalg.inv(homography), georeference.to_pixels(lat_lon))
+        seen = _nearness(homography, ideal, centre(size))[..., None] > 0
+        return np.where(seen, self.camera.distort(ideal) if self.camera else ideal, np.nan)
+
+    def _placement(self) -> tuple[Floats, Georeference, Size]:
+        if self.homography is None or self.georeference is None or self.size is None:
+            raise InputError(f"frame {self.frame} is lost ({self.reason}): check `placed` first")
+        return self.homography, self.georeference, self.size
+
+
+def _nearness(homography: Floats, pixels: Floats, middle: Floats) -> Floats:
+    """The depth of the ground at `middle` over that at each pixel; negative above the horizon."""
+    row, offset = homography[2, :2], homography[2, 2]
+    return np.asarray((pixels @ row + offset) / (middle @ row + offset))

@@ -1,0 +1,1 @@
+"""Does the map bear a guess out? Registration, its evidence, and the one decision."""

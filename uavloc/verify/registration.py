@@ -1,0 +1,188 @@
+"""Dense registration of a view on the map, from a guess that is roughly right."""
+
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+
+from uavloc.arrays import Floats, Mask, size_of
+from uavloc.features.correlation import (
+    best_similarity,
+    cell_centres,
+    cell_volume,
+    patch_peaks,
+    significance,
+)
+from uavloc.features.field import structure_field
+from uavloc.features.view import View
+from uavloc.geometry.fitting import Fit, fit_near_similarity, is_sound
+from uavloc.geometry.homography import centre, corners, scale_at, transform, translation
+from uavloc.maps.store.map import Map
+from uavloc.maps.store.warping import map_as_seen
+
+# Spans of one frame, in pixels, at the two resolutions. A 16:9 frame is a third wider.
+COARSE_SPAN = 80.0
+FINE_SPAN = 168.0
+_FINE_RADIUS_PX = 4
+_INLIER_PX = 1.5
+# Patches overlap ninefold, so each is worth less than its own half pixel of error suggests.
+_PATCH_NOISE_PX = 1.5
+_SETTLED_PX = 1.0
+_MAX_ROUNDS = 3
+_ANCHOR_SPANS, _MIN_ANCHOR_TIES = 1.4, 40
+_HOPELESS = 3.5  # a significance that further rounds never raise to a pass
+_BACKWARDS = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+
+
+@dataclass(frozen=True)
+class Registration:
+    """A view laid on the map as well as it will go, and how well that is."""
+
+    grid_from_view: Floats
+    score: float
+    inliers: int = 0
+    patches: int = 0
+    """How many lie on the map; `inliers` of them agree with the homography."""
+    centre_sigma: float = np.inf
+    """In grid pixels, from the fit alone."""
+    pixel: float = np.inf
+    """A working pixel, in grid pixels."""
+    taper_sigma: float = 0.0
+    ties: Floats = field(default_factory=lambda: np.zeros((0, 4)), repr=False)
+    """Matched patches, as x, y in the view and x, y on the grid; raised ground included."""
+
+    @property
+    def agreeing(self) -> Mask:
+        """Which of the ties the homography explains."""
+        misses = transform(self.grid_from_view, self.ties[:, :2]) - self.ties[:, 2:]
+        return np.asarray(np.hypot(*misses.T) < _INLIER_PX * self.pixel)
+
+
+@dataclass(frozen=True)
+class _Overlay:
+    """The two fields in the view's geometry, the map's with a rim for the search."""
+
+    ours: Floats
+    theirs: Floats
+    volume: Floats
+    from_view: Floats
+    to_grid: Floats
+
+    @classmethod
+    def of(cls, view: View, site: Map, guess: Floats, span: float, radius: int) -> "_Overlay":
+        ours, from_view = view.field(span * np.sqrt(view.frames))
+        to_grid = guess @ np.linalg.inv(from_view)
+        size = ours.shape[1] + 2 * radius, ours.shape[0] + 2 * radius
+        theirs = structure_field(*map_as_seen(site, to_grid @ translation(-radius, -radius), size))
+        return cls(ours, theirs, cell_volume(ours, theirs), from_view, to_grid)
+
+    def refit(self, shift: Floats, tolerances: tuple[float, ...]) -> tuple[Fit, Floats]:
+        """The homography to the grid that the patches near `shift` support, and all patches."""
+        peaks = patch_peaks(self.volume).reshape(-1, 3)
+        found = peaks[:, 2] > 0
+        spots = cell_centres(self.volume).reshape(-1, 2)[found]
+        ground = transform(self.to_grid, spots + peaks[found, :2])
+        pixel, start = self.pixel, self.to_grid @ shift
+        within = tuple(tolerance * pixel for tolerance in tolerances)
+        size = size_of(self.ours)
+        fit = fit_near_similarity(spots, ground, size, start, within, _PATCH_NOISE_PX * pixel)
+        return fit, np.column_stack([transform(np.linalg.inv(self.from_view), spots), ground])
+
+    @property
+    def pixel(self) -> float:
+        return scale_at(self.to_grid, centre(size_of(self.ours)))
+
+
+def is_plausible(view: View, site: Map, guess: Floats) -> bool:
+    """A sound footprint, neither a speck on the map nor dwarfing it, that touches its bounds."""
+    if not is_sound(guess, view.size):
+        return False
+    span = view.ground_span(guess)
+    footprint = transform(guess, corners(view.size))
+    touches = (footprint.max(axis=0) > 0).all() and (footprint.min(axis=0) < site.size).all()
+    return bool(touches and 24 < span < 3 * max(site.size))
+
+
+def align_coarsely(
+    view: View, site: Map, guess: Floats, radius: int = 5, steps: int = 2
+) -> Registration:
+    """Try shifts within `radius` coarse pixels, with small turns and scalings.
+
+    The score only ranks guesses against each other.
+    """
+    if not is_plausible(view, site, guess):
+        return Registration(guess, 0.0)
+    overlay = _Overlay.of(view, site, guess, COARSE_SPAN, radius)
+    total, a, b, x, y = best_similarity(overlay.volume, steps)
+    middle = centre(size_of(overlay.ours))
+    turn = np.array([[1 + a, -b, x], [b, 1 + a, y], [0, 0, 1]])
+    fit, _ = overlay.refit(translation(*middle) @ turn @ translation(*-middle), (3.0, 2.5, 2.0))
+    energy = np.vdot(overlay.ours, overlay.ours) * (np.mean(overlay.theirs**2) + 0.01)
+    return Registration(fit.homography @ overlay.from_view, total / float(np.sqrt(energy + 1e-9)))
+
+
+def align_finely(view: View, site: Map, guess: Floats) -> Registration:
+    """Match patches and fit a homography to them, until it settles.
+
+    The score is the mean `significance` at the two resolutions. A wrong place that chance has
+    favoured at one is seldom favoured at the other, so the mean parts right from wrong better.
+    """
+    for _ in range(_MAX_ROUNDS):
+        if not is_plausible(view, site, guess):
+            return Registration(guess, 0.0)
+        overlay = _Overlay.of(view, site, guess, FINE_SPAN, _FINE_RADIUS_PX)
+        fit, ties = overlay.refit(np.eye(3), (4.0, 3.0, 2.0, 2.0))
+        guess, shift = (
+            fit.homography @ overlay.from_view,
+            np.linalg.solve(overlay.to_grid, fit.homography),
+        )
+        to_theirs = translation(_FINE_RADIUS_PX, _FINE_RADIUS_PX) @ shift
+        size = size_of(overlay.ours)
+        fine = significance(
+            overlay.ours, cv2.warpPerspective(overlay.theirs, to_theirs, size, flags=_BACKWARDS)
+        )
+        spots = (3 * corners(size) + 2 * centre(size)) / 5
+        moved = np.hypot(*(transform(shift, spots) - spots).T).mean()
+        if moved < _SETTLED_PX or fine < _HOPELESS:
+            break
+    if not is_plausible(view, site, guess):
+        return Registration(guess, 0.0)
+    ours, from_view = view.field(COARSE_SPAN * np.sqrt(view.frames))
+    theirs = structure_field(*map_as_seen(site, guess @ np.linalg.inv(from_view), size_of(ours)))
+    return Registration(
+        guess,
+        score=(fine + significance(ours, theirs)) / 2,
+        inliers=int(np.count_nonzero(fit.residuals < _INLIER_PX * overlay.pixel)),
+        patches=int(np.count_nonzero(overlay.volume[:, :, _FINE_RADIUS_PX, _FINE_RADIUS_PX])),
+        centre_sigma=fit.centre_sigma,
+        pixel=overlay.pixel,
+        taper_sigma=fit.taper_sigma,
+        ties=ties,
+    )
+
+
+def at_anchor(view: View, found: Registration) -> Registration | None:
+    """A strip's registration, refitted to its own frame; None if only other frames hold the map.
+
+    A strip bends and stretches, so what fits its far end says little about this one.
+    """
+    side = round(view.span / np.sqrt(view.frames) * _ANCHOR_SPANS)
+    to_window = translation(*centre((side, side)) - view.anchor)
+    near = (abs(found.ties[:, :2] - view.anchor) < side / 2).all(axis=1)
+    if np.count_nonzero(near & found.agreeing) < _MIN_ANCHOR_TIES:
+        return None
+    fit = fit_near_similarity(
+        transform(to_window, found.ties[near, :2]),
+        found.ties[near, 2:],
+        (side, side),
+        found.grid_from_view @ np.linalg.inv(to_window),
+        (3 * found.pixel, 2 * found.pixel),
+        _PATCH_NOISE_PX * found.pixel,
+    )
+    sigma = float(np.hypot(fit.centre_sigma, found.pixel))
+    return replace(
+        found,
+        grid_from_view=fit.homography @ to_window,
+        centre_sigma=sigma,
+        taper_sigma=fit.taper_sigma,
+    )
