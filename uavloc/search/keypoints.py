@@ -34,10 +34,11 @@ _TWIN_PROBES, _TWIN_SUPPORT = 20, 4
 
 @dataclass(frozen=True)
 class Consensus:
-    """The homography that `inliers` of the `matches` support. Errors are in grid pixels."""
+    """The homography that some of the `matches` support. Errors are in grid pixels."""
 
     grid_from_view: Floats
-    inliers: int
+    ties: Floats
+    """The inliers, as x, y in the view and x, y on the grid."""
     matches: int
     centre_sigma: float
     match_sigma: float
@@ -102,8 +103,8 @@ def fit_matches(matches: Matches, view: View) -> Consensus | None:
         return None
     rounds = (3 * tolerance, 2 * tolerance, 1.5 * tolerance)
     fit = fit_near_similarity(source, target, view.size, start, rounds, tolerance / 3)
-    count = int(np.count_nonzero(fit.residuals < tolerance))
-    return Consensus(fit.homography, count, len(source), fit.centre_sigma, tolerance / 2)
+    ties = np.hstack([source, target])[fit.residuals < tolerance]
+    return Consensus(fit.homography, ties, len(source), fit.centre_sigma, tolerance / 2)
 
 
 def twins(view: View, site: Map, grid_from_view: Floats) -> list[Floats]:

@@ -8,14 +8,15 @@ import numpy as np
 
 from uavloc.arrays import Floats
 from uavloc.features.view import View
-from uavloc.track.cascade import NOT_FOUND, Effort
+from uavloc.track.cascade import Effort
 from uavloc.track.estimate import Estimate, fused, inverse
 from uavloc.track.journal import Journal
 from uavloc.track.odometry import Link, Step
 from uavloc.track.picture import Picture
 from uavloc.track.placement import Outcome, Placement
+from uavloc.track.placing import BLANK, NOT_FOUND, confirmed, searched
 from uavloc.track.rectification import NADIR_DEG, tilt_of, view_of
-from uavloc.track.search import BLANK, STILL_BUDGET, Searcher
+from uavloc.track.search import STILL_BUDGET, Searcher
 from uavloc.track.strip import pitch_from_motion, strip_of
 
 # After this many keyframes without a fix comes a full search, each with twice the budget of the
@@ -138,7 +139,7 @@ class Anchoring:
                 if with_strip and (strip := self._strip(number, -1, pitch_deg or NADIR_DEG)):
                     views = [strip]
             chosen = [view for view in views if view]
-            return self._searcher.search(picture, effort, chosen, self._last_fix)
+            return searched(self._searcher, picture, effort, chosen, self._last_fix)
 
         return self._journal.remember(next(self._calls), search)
 
@@ -151,13 +152,13 @@ class Anchoring:
 
         def confirm() -> Outcome:
             picture, guess = self._pictures(number), predicted.placement
-            found = self._searcher.confirm(picture, guess)
+            found = confirmed(self._searcher, picture, guess)
             if not found and misses and misses % 2 == 0:
                 pitch_deg = picture.recorded.pitch_deg
                 if pitch_deg is None:
                     pitch_deg = tilt_of(guess.grid_from_frame, picture.lens)[0]
                 if strip := self._strip(number, behind, pitch_deg, misses):
-                    found = self._searcher.confirm(picture, guess, strip)
+                    found = confirmed(self._searcher, picture, guess, strip)
             return found or NOT_FOUND
 
         outcome = self._journal.remember(next(self._calls), confirm)

@@ -5,21 +5,19 @@ from dataclasses import dataclass
 
 from uavloc.arrays import Floats
 from uavloc.features.view import View
+from uavloc.runtime.tasks import Task
 from uavloc.search.keypoints import KeypointSearch
 from uavloc.search.loading import LearnedExtra
 from uavloc.search.region import Hint
 from uavloc.settings import Settings
-from uavloc.track.verdict import COMMONPLACE, Candidate, Verifier
-
-NOT_FOUND = "no place on the map matches it: is it on the map, and has the ground changed?"
-OUT_OF_BUDGET = (
-    "no match before the search reached its budget: if it is on the map, narrow the search with "
-    "--near and --radius, give --height, or use --config thorough"
-)
+from uavloc.track.verdict import Candidate, Verifier
+from uavloc.verify.reasons import Reason, Refused
 
 # The shares of the remaining budget that the first view, and then each trial tilt, is swept with.
 # The first view has what is left at the end.
 _FIRST_SHARE, _TILT_SHARE = 0.25, 0.2
+
+_BATCH_WORK = (40.0, 400.0)
 
 Proposal = tuple[Verifier, list[Floats], str]
 
@@ -44,19 +42,21 @@ class Cascade:
     ) -> None:
         self._verifiers, self._hint, self._learned = verifiers, hint, learned
         self._settings, self._proposers = settings, settings.search.proposers
-        self._reason = NOT_FOUND
+        self._reason = Reason.NOT_FOUND
 
-    def run(self, effort: Effort) -> tuple[View, Candidate] | str:
+    def run(self, effort: Effort) -> Task[tuple[View, Candidate] | Refused]:
         """The accepted place and the view that it is for, or the reason that there is none."""
-        doubt = ""
+        doubt = None
         for verifier, guesses, method in self._proposals(effort):
-            if winner := verifier.judge(guesses, method):
+            winner = verifier.judge(guesses, method)
+            yield _BATCH_WORK[method == "sweep"]
+            if winner:
                 return verifier.view, winner
             doubt = verifier.doubt or doubt
             if verifier.settled:
                 break
-        stopped_short = self._reason == OUT_OF_BUDGET and doubt == COMMONPLACE
-        return self._reason if stopped_short or not doubt else doubt
+        stopped_short = self._reason == Reason.OUT_OF_BUDGET and doubt == Reason.COMMONPLACE
+        return Refused(self._reason if stopped_short or not doubt else doubt)
 
     def _proposals(self, effort: Effort) -> Iterator[Proposal]:
         first = next(self._verifiers)
@@ -80,7 +80,7 @@ class Cascade:
             yield from _labelled(tilted, guesses, "sweep")
         yield from _labelled(first, sweep.guesses(budget), "sweep")
         if "sweep" in self._proposers and not sweep.finished:
-            self._reason = OUT_OF_BUDGET
+            self._reason = Reason.OUT_OF_BUDGET
 
     def _by_keypoints(self, verifier: Verifier) -> Iterator[Proposal]:
         if not {"filtered", "single-match"} & set(self._proposers):

@@ -2,20 +2,20 @@
 
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.features.view import View
 from uavloc.geometry.homography import centre, scale_at, transform
 from uavloc.maps.store.map import Map
 from uavloc.search.region import Hint
 from uavloc.track.picture import Picture
-from uavloc.track.placement import Placement
 from uavloc.track.rectification import NADIR_DEG, ground_from_frame
 
 
-def hint_for(view: View, picture: Picture, site: Map, last_fix: Placement | None) -> Hint:
+def hint_for(view: View, picture: Picture, site: Map, last: Floats | None) -> Hint:
     """From the recorded position, height and heading, or else from where the flight last was."""
     recorded, middle, scale, angle = picture.recorded, None, None, None
-    if last_fix is not None:
-        before = last_fix.grid_from_frame @ np.linalg.inv(view.from_frame)
+    if last is not None:
+        before = last @ np.linalg.inv(view.from_frame)
         x, y = transform(before, view.anchor).tolist()
         middle, scale = (x, y), scale_at(before, view.anchor)
     if recorded.gnss_lat is not None and recorded.gnss_lon is not None:

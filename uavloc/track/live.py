@@ -10,12 +10,12 @@ from uavloc.flights.photos import read_frame
 from uavloc.maps.store.map import Map
 from uavloc.settings import Settings
 from uavloc.track.anchoring import STRIP_KEYFRAMES, Anchoring
-from uavloc.track.cascade import NOT_FOUND
 from uavloc.track.fix import Fix
 from uavloc.track.journal import Journal
 from uavloc.track.odometry import Odometry, Step
 from uavloc.track.picture import Picture
 from uavloc.track.placement import Outcome, Placement
+from uavloc.track.placing import NOT_FOUND
 from uavloc.track.reporting import report
 from uavloc.track.search import Searcher
 from uavloc.track.smoothing import tracked

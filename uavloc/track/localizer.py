@@ -11,6 +11,7 @@ from uavloc.settings import Settings
 from uavloc.track.fix import Fix
 from uavloc.track.picture import Picture
 from uavloc.track.placement import Outcome
+from uavloc.track.placing import searched
 from uavloc.track.reporting import report
 from uavloc.track.search import Searcher
 
@@ -36,4 +37,4 @@ def search_frame(searcher: Searcher, frame: Frame) -> Outcome:
         picture = Picture.of(frame)
     except InputError as error:
         return str(error)
-    return searcher.search(picture)
+    return searched(searcher, picture)

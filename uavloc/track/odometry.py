@@ -13,8 +13,8 @@ from uavloc.geometry.fitting import Fit
 from uavloc.geometry.homography import corners, resizing, transform
 from uavloc.track import motion
 from uavloc.track.picture import Picture, undistorted
+from uavloc.track.placing import BLANK
 from uavloc.track.reporting import without_pixels
-from uavloc.track.search import BLANK
 
 _MAX_SIDE_PX = 520  # video is halved down to this: halving is the cheapest way to shrink
 # A new keyframe once the image's corners have moved by this share of its span, half the points

@@ -1,40 +1,45 @@
 """Finding one picture on the map, with a prediction or without."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from uavloc.arrays import Floats
 from uavloc.features.correlation import CELL_PX
 from uavloc.features.view import View
 from uavloc.geometry.fitting import is_sound
-from uavloc.geometry.homography import transform
 from uavloc.maps.store.map import Map
+from uavloc.runtime.tasks import Task
 from uavloc.runtime.threads import Mapper
 from uavloc.search.keypoints import KeypointSearch
 from uavloc.search.loading import LearnedExtra
 from uavloc.search.region import Region
 from uavloc.settings import Settings
-from uavloc.track.cascade import NOT_FOUND, Cascade, Effort
+from uavloc.track.cascade import Cascade, Effort
 from uavloc.track.hints import hint_for
 from uavloc.track.picture import Picture
-from uavloc.track.placement import Outcome, Placement
-from uavloc.track.pose import on_terrain
 from uavloc.track.prediction import register_near
-from uavloc.track.tilts import best_tilt, trial_views, view_under
+from uavloc.track.tilts import best_tilt, trial_views
 from uavloc.track.verdict import Verifier
 from uavloc.verify.chance import is_beyond_doubt
-from uavloc.verify.registration import COARSE_SPAN, Registration, at_anchor
-
-BLANK = "too little texture: water, bare ground, sky or a blank frame"
-HORIZON = "the camera looks too near the horizon to show usable ground"
+from uavloc.verify.reasons import Reason, Refused
+from uavloc.verify.registration import COARSE_SPAN, Registration
 
 STILL_BUDGET = 700.0
 """For one frame, in blocks of a sweep: every scale of a map 5,000 px on a side."""
 _BLANK_CONTRAST = 1.0  # grey levels; sensor noise gives a third of this, hazy farmland three times
-_MAP_SIGMA_PX = 0.45  # a map shows no place more finely than its pixels
-_WEAK_SCORE = 7.5
 _UNVERIFIED_INLIERS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """An accepted place: the view that matched, how it lies on the map, and who proposed it."""
+
+    view: View
+    registration: Registration
+    method: str
 
 
 class Searcher:
@@ -50,76 +55,61 @@ class Searcher:
         picture: Picture,
         effort: Effort | None = None,
         views: Sequence[View] = (),
-        last_fix: Placement | None = None,
-    ) -> Outcome:
-        """The picture's place, with no prior. `views` replaces the usual trial rectifications."""
+        last: Floats | None = None,
+    ) -> Task[Found | Refused]:
+        """The picture's place, with no prior.
+
+        `views` replace the trial rectifications. `last` is the grid_from_frame of the flight's last
+        fix, which only orders the search.
+        """
         trials = iter(views or trial_views(picture))
         if (view := next(trials, None)) is None:
-            return HORIZON
+            return Refused(Reason.HORIZON)
         if _contrast(view) < _BLANK_CONTRAST:
-            return BLANK
+            return Refused(Reason.BLANK)
         if not self.settings.search.verify:
-            return self._unverified(picture, view)
+            return self._unverified(view)
         cascade = Cascade(
             (Verifier(v, self.site, self.region, self._map) for v in _with_negative(view, trials)),
-            lambda view: hint_for(view, picture, self.site, last_fix),
+            lambda view: hint_for(view, picture, self.site, last),
             self.settings,
             self.learned,
         )
-        found = cascade.run(effort or Effort(STILL_BUDGET * self.settings.search.effort))
-        if isinstance(found, str):
+        found = yield from cascade.run(effort or Effort(STILL_BUDGET * self.settings.search.effort))
+        if isinstance(found, Refused):
             return found
         view, winner = found
+        if views:
+            return Found(view, winner.registration, winner.method)
         view, best = best_tilt(picture, view, winner.registration, self.site, self._map)
-        return self._placed(picture, view, best, winner.method)
+        return Found(view, best, winner.method)
 
-    def confirm(
-        self, picture: Picture, prediction: Placement, view: View | None = None
-    ) -> Placement | None:
-        """The picture's place, if the map bears it out within the prediction's error."""
-        view = view or view_under(picture, prediction.grid_from_frame)
-        if view is None:
-            return None
-        guess = prediction.grid_from_frame @ np.linalg.inv(view.from_frame)
-        found = register_near(view, self.site, guess, prediction.sigma)
+    def confirm(self, view: View, guess: Floats, sigma: float) -> Task[Found | Refused]:
+        """The view's place, if the map bears out a grid_from_view good to `sigma` grid pixels."""
+        found = register_near(view, self.site, guess, sigma)
         if not (found and is_beyond_doubt(found)) and (negative := view.negative()):
-            other = register_near(negative, self.site, guess, prediction.sigma)
+            other = register_near(negative, self.site, guess, sigma)
             found = max(filter(None, (found, other)), key=lambda r: r.score, default=None)
-        outcome = found and self._placed(picture, view, found, "prediction")
-        return outcome if isinstance(outcome, Placement) else None
+        yield 15.0 * view.frames
+        return Found(view, found, "prediction") if found else Refused(Reason.NOT_FOUND)
 
-    def _unverified(self, picture: Picture, view: View) -> Outcome:
+    def _unverified(self, view: View) -> Found | Refused:
         found = KeypointSearch(view, self.site, self.region).filtered(self.settings)
-        if not found or found.inliers < _UNVERIFIED_INLIERS:
-            return "too few matches agree on a place"
+        if not found or len(found.ties) < _UNVERIFIED_INLIERS:
+            return Refused(Reason.FEW_MATCHES)
         if not is_sound(found.grid_from_view, view.size) or found.centre_sigma > found.match_sigma:
-            return "the matches that agree do not pin the frame down"
-        homography, count = found.grid_from_view, found.inliers
+            return Refused(Reason.FEW_MATCHES)
+        count = len(found.ties)
         fit = Registration(
-            homography, count, count, found.matches, found.centre_sigma, found.match_sigma
+            found.grid_from_view,
+            count,
+            count,
+            found.matches,
+            found.centre_sigma,
+            found.match_sigma,
+            ties=found.ties,
         )
-        return self._placed(picture, view, fit, self.settings.filter.name)
-
-    def _placed(self, picture: Picture, view: View, found: Registration, method: str) -> Outcome:
-        if view.frames > 1:
-            if (own := at_anchor(view, found)) is None:
-                return NOT_FOUND
-            found = own
-        # Patches that disagree mean relief or change, which also moves those that agree.
-        unexplained = 1 - found.inliers / max(found.patches, 1)
-        sigma = np.hypot(found.centre_sigma, found.pixel * (0.35 + 1.2 * unexplained**2))
-        sigma = np.hypot(sigma, _MAP_SIGMA_PX)
-        if self.settings.search.verify:  # a weak score is often a hold on one part of the view
-            sigma *= 1 + (_WEAK_SCORE / found.score) ** 4
-        homography = found.grid_from_view @ view.from_frame
-        placement = Placement(
-            homography, float(sigma), method, found.score, found.inliers, None, found.taper_sigma
-        )
-        if self.site.has_terrain and picture.camera and len(found.ties) and view.frames == 1:
-            ties = found.ties.copy()
-            ties[:, :2] = transform(np.linalg.inv(view.from_frame), ties[:, :2])
-            return on_terrain(placement, ties, picture.camera, self.site)
-        return placement
+        return Found(view, fit, self.settings.filter.name)
 
 
 def _with_negative(first: View, others: Iterator[View]) -> Iterator[View]:

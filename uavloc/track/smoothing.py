@@ -7,10 +7,10 @@ import numpy as np
 
 from uavloc.geometry.fitting import is_sound
 from uavloc.track.anchoring import Keyframe, link_between, stretches
-from uavloc.track.cascade import NOT_FOUND
 from uavloc.track.estimate import Estimate, fused
 from uavloc.track.odometry import Step
 from uavloc.track.placement import Outcome, Placement
+from uavloc.track.placing import NOT_FOUND
 
 TOO_FAR = "too far from any fix for image motion to place it: off the map, or the ground changed"
 CONTRADICTED = "the fixes around it contradict each other or the image motion"

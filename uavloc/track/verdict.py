@@ -19,11 +19,8 @@ from uavloc.verify.chance import (
     sliver_surcharge,
     threshold,
 )
+from uavloc.verify.reasons import Reason
 from uavloc.verify.registration import Registration, align_coarsely, align_finely
-
-AMBIGUOUS = "two places on the map match it equally well: choose one with --near"
-MIRRORED = "its mirror image matches the map better: is the image or the map flipped?"
-COMMONPLACE = "the best match is no better than look-alikes elsewhere: roads or a repeated pattern"
 
 _FINALISTS = 3
 _COARSE_FLOOR = 11.0  # places that go on to pass start from 13 and more
@@ -48,7 +45,8 @@ class Verifier:
     def __init__(self, view: View, site: Map, region: Region, mapper: Mapper = map) -> None:
         self.view, self.site, self.region, self.mapper = view, site, region, mapper
         self.candidates: list[Candidate] = []
-        self.doubt, self.settled = "", False
+        self.doubt: Reason | None = None
+        self.settled = False
         self._decoys: list[Registration] = []
         self._decoy_spans: list[float] = []
         self._challenged: list[Candidate] = []
@@ -70,22 +68,22 @@ class Verifier:
             self._challenge(best, span)
         return None
 
-    def _objection(self, best: Candidate) -> str:
+    def _objection(self, best: Candidate) -> Reason | None:
         rivals, sure = (
             [rival.score for rival in self.candidates[1:]],
             is_beyond_doubt(best.registration),
         )
         if rivals and rivals[0] * LEAD > best.score:
             self.settled = sure
-            return AMBIGUOUS if sure else COMMONPLACE
+            return Reason.AMBIGUOUS if sure else Reason.COMMONPLACE
         if sure:
-            return ""
+            return None
         if any(is_beyond_doubt(decoy) for decoy in self._decoys):
             self.settled = True
-            return MIRRORED
+            return Reason.MIRRORED
         wrong = rivals + [decoy.score for decoy in self._decoys]
         needed = look_alike_threshold(wrong) + sliver_surcharge(best.registration)
-        return COMMONPLACE if best.score < needed else ""
+        return Reason.COMMONPLACE if best.score < needed else None
 
     def _challenge(self, best: Candidate, span: float) -> None:
         """Look for the rivals that a proposer may have missed."""
