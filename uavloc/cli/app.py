@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -95,6 +96,8 @@ def main() -> None:
     # Imports make long-lived objects by the hundred thousand: at the default of 700, looking
     # through them for cycles takes 0.2 s more.
     gc.set_threshold(20_000)
+    # Pillow warns from 89 million pixels. Survey cameras have more, and we set our own limit.
+    warnings.filterwarnings("ignore", "Image size .* decompression bomb")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # any file name can be shown
     status = run()

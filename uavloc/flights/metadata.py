@@ -16,12 +16,13 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from uavloc.arrays import Size
 from uavloc.errors import InputError, LimitError
+from uavloc.flights.jpeg import jpeg_size
 from uavloc.flights.pixels import MAX_FRAME_PIXELS, check_size
 from uavloc.flights.readings import BODY_YAW, FIXED, GIMBAL
 from uavloc.geometry.camera import Camera
 from uavloc.io.tables.times import epoch_s
 
-PILLOW_ERRORS = (OSError, SyntaxError, ValueError, EOFError, struct.error)
+PILLOW_ERRORS = (OSError, SyntaxError, ValueError, EOFError, LookupError, TypeError, struct.error)
 """What Pillow's parsers raise on a damaged file."""
 
 # Namespace prefix and tag, in lower case. Of two tags for one reading the later wins.
@@ -78,13 +79,15 @@ def read_header(path: Path) -> Header:
             check_size(size, path)
             try:
                 return _described(image, size)
-            except (*PILLOW_ERRORS, TypeError, KeyError):
+            except PILLOW_ERRORS:
                 return Header(
                     size, str(image.format), note="its metadata is damaged and was not used"
                 )
     except InputError:
         raise
     except Pillow.DecompressionBombError as error:
+        # Pillow's own limit lies just above ours, and it refuses before it tells the size.
+        check_size(jpeg_size(path.read_bytes()) or (0, 0), path)
         raise LimitError(
             f"{path} is over the limit of {MAX_FRAME_PIXELS // 10**6} million pixels: shrink it"
         ) from error
