@@ -8,6 +8,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    if "real_data" in item.fixturenames:
+        item.add_marker("real_data")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real flights and samples; tests that ask for it skip without it."""

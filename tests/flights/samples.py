@@ -40,8 +40,8 @@ def write_video(
             container.metadata["creation_time"] = created
         x264 = {"x264-params": "keyint=30:scenecut=0:bframes=2:b-adapt=0:open-gop=1:crf=12"}
         stream = container.add_stream(codec, rate=10, options=x264 if codec == "libx264" else {})
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels
         unit = Fraction(1, 1000 if times_ms else 10)
         stream.codec_context.time_base = unit
         for index, image in enumerate(images):

@@ -82,7 +82,7 @@ def test_a_logo_and_black_bars_are_left_out(site, video, tmp_path):
     path = tmp_path / "flight.mp4"
     with av.open(str(video.flight)) as source, av.open(str(path), "w") as target:
         stream = target.add_stream("h264", 2, {"crf": "15", "preset": "ultrafast"})
-        stream.width, stream.height = 320, 180
+        stream.codec_context.width, stream.codec_context.height = 320, 180
         for frame in source.decode(video=0):
             image = frame.to_ndarray(format="rgb24").copy()
             image[:, :12] = 0

@@ -73,10 +73,11 @@ def decode(
 ) -> Iterator[av.VideoFrame | None]:
     """One result for each of these ascending indices: None for a frame that does not decode."""
     with open_video(path) as (container, stream):
-        if stream.width * stream.height >= _THREADED_PIXELS:
-            stream.thread_type = "AUTO"
+        codec = stream.codec_context
+        if codec.width * codec.height >= _THREADED_PIXELS:
+            codec.thread_type = "AUTO"
         else:
-            stream.thread_count = 1
+            codec.thread_count = 1
         decoded = _numbered(stream, packets(container, stream), timeline)
         at: float = -1
         frame = None

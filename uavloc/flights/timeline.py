@@ -68,7 +68,10 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         ]
         if not streams:
             raise InputError(f"{path} holds no video that can be decoded: convert it to H.264")
-        yield container, max(streams, key=lambda stream: stream.width * stream.height)
+        yield (
+            container,
+            max(streams, key=lambda it: it.codec_context.width * it.codec_context.height),
+        )
 
 
 def packets(container: InputContainer, stream: VideoStream) -> Iterator["av.Packet[Any]"]:

@@ -27,7 +27,7 @@ class VideoFlight(Flight):
         super().__init__(path, settings)
         self.files.insert(0, path)
         with open_video(path) as (container, stream):
-            check_size((stream.width, stream.height), path)
+            check_size((stream.codec_context.width, stream.codec_context.height), path)
             pixel_shape = float(stream.sample_aspect_ratio or 1)
             self._timeline = read_timeline(container, stream)
         times_s = self._timeline.times_s
