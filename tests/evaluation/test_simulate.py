@@ -9,6 +9,7 @@ from uavloc.cli.app import run
 from uavloc.evaluation.simulate import FlightPlan, Pose, plan_camera, simulate
 from uavloc.evaluation.simulate.route import plan_flight
 from uavloc.flights.flight import open_flight
+from uavloc.geometry.camera import camera_from_world
 from uavloc.settings.flight import FlightSettings
 
 SMALL = {"frames": 3, "size": (96, 64)}
@@ -54,6 +55,58 @@ def test_stills_vary_within_the_plan(site):
         assert (min(values), max(values)) == pytest.approx((low, high), abs=(high - low) / 20)
 
 
+def test_a_straight_route_holds_its_altitude_over_hills(site, tmp_path):
+    plan = FlightPlan(frames=9, size=(96, 64), route="straight", hills_m=40, climb=0, fps=0.3)
+    rows = truth(simulate(site, tmp_path / "a", plan))
+    heading, height, altitude = (
+        [float(row[name]) for row in rows] for name in ("heading_deg", "height_m", "altitude_m")
+    )
+    assert np.ptp(heading) < 0.1
+    assert np.ptp(altitude) < 0.01
+    assert np.ptp(height) > 3
+
+
+def test_a_route_with_a_stop_hovers_and_turns_on_the_spot(site):
+    flight = poses(site, frames=41, route="stop")
+    moved = np.hypot(*np.diff([(pose.east_m, pose.north_m) for pose in flight], axis=0).T)
+    turned = abs(np.diff(np.unwrap([pose.heading_deg for pose in flight], period=360)))
+    assert moved == pytest.approx([10] * 14 + [0] * 12 + [10] * 14, abs=0.05)
+    assert 60 < turned[18:26].sum() < 120
+    assert turned[:18].sum() + turned[26:].sum() < 0.1
+
+
+@pytest.mark.parametrize("pitch_deg", [-90, -45])
+def test_only_a_camera_without_a_gimbal_tips_its_horizon(site, pitch_deg):
+    def tips_deg(bank_deg):
+        flight = poses(site, pitch_deg=pitch_deg, wobble_deg=0, bank_deg=bank_deg)
+        angles = np.array([(pose.heading_deg, pose.pitch_deg, pose.roll_deg) for pose in flight])
+        return abs(np.degrees(np.arcsin(camera_from_world(*angles.T)[:, 0, 2])))
+
+    assert tips_deg(0).max() < 1e-6
+    assert 10 < tips_deg(20).max() <= 20
+
+
+def test_a_zoom_is_in_the_truth_and_not_in_the_description(site, tmp_path):
+    plan = FlightPlan(frames=5, size=(96, 54), zoom=4, distortion=-0.1)
+    folder = simulate(site, tmp_path / "a", plan, poses=[Pose()] * 5)
+    rows = truth(folder)
+    assert [float(row["focal35_mm"]) for row in rows] == [24, 24, 48, 96, 96]
+    assert float(rows[0]["h00"]) == pytest.approx(4 * float(rows[-1]["h00"]))
+    description = yaml.safe_load((folder / "dataset.yaml").read_text())
+    assert not description["camera"]
+    assert "calibration" not in description
+
+
+def test_a_fisheye_is_equidistant_and_its_calibration_reads_back(site, tmp_path):
+    plan = FlightPlan(frames=1, size=(160, 90), focal35_mm=16, fisheye=True)
+    folder, camera = simulate(site, tmp_path / "a", plan), plan_camera(plan)
+    lens = FlightSettings(calibration=folder / "calibration.yaml")
+    assert next(open_flight(folder / "frames", lens).frames()).camera == camera
+    angles = np.radians([10, 35, 60])
+    ideal = camera.undistort([(camera.cx + camera.fx * angle, camera.cy) for angle in angles])
+    assert np.arctan((ideal[:, 0] - camera.cx) / camera.fx) == pytest.approx(angles, rel=0.003)
+
+
 def test_own_poses_replace_the_route(site, tmp_path):
     folder = simulate(site, tmp_path / "a", FlightPlan(**SMALL), poses=[Pose(), Pose(pitch_deg=20)])
     down, up = truth(folder)
@@ -87,6 +140,8 @@ def test_the_command_writes_a_video_that_reads_back_with_its_log_and_lens(
         ("--video --size 101x100", "even width"),
         ("--size big", "size"),
         ("--pitch 30", "pitch"),
+        ("--fisheye --distortion 0.1", "own distortion"),
+        ("--route loop", "route"),
         ("--frames 0", "frames"),
     ],
 )

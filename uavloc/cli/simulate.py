@@ -32,6 +32,14 @@ def simulate(
     blur: Annotated[float | None, _option("PX", "The largest blur; 0.8.")] = None,
     noise: Annotated[float | None, _option("LEVELS", "The largest noise; 3.")] = None,
     distortion: Annotated[float | None, _option("K1", "Of the lens; 0.")] = None,
+    fisheye: Annotated[bool, typer.Option("--fisheye", help="An equidistant lens.")] = False,
+    zoom: Annotated[float | None, _option("FACTOR", "Zoom by this in mid-flight; 1.")] = None,
+    bank: Annotated[float | None, _option("DEG", "No gimbal: bank by up to this; 0.")] = None,
+    route: Annotated[str | None, _option("NAME", "curved, straight or stop; curved.")] = None,
+    hills: Annotated[float | None, _option("M", "Add hills this high; 0.")] = None,
+    buildings: Annotated[
+        float | None, _option("M", "Add buildings and trees this high; 0.")
+    ] = None,
     telemetry: Annotated[bool, typer.Option("--telemetry", help="Write a log too.")] = False,
     seed: Annotated[int | None, _option("N", "The same seed gives the same flight; 0.")] = None,
     overwrite: options.Overwrite = False,
@@ -65,6 +73,12 @@ def simulate(
         "blur_px": blur,
         "noise": noise,
         "distortion": distortion,
+        "fisheye": fisheye,
+        "zoom": zoom,
+        "bank_deg": bank,
+        "route": route,
+        "hills_m": hills,
+        "buildings_m": buildings,
         "telemetry": telemetry,
         "seed": seed,
     }

@@ -7,14 +7,14 @@ import rasterio
 import rasterio.warp
 
 from uavloc.arrays import Image
-from uavloc.evaluation.simulate.scenery import fractal_noise, paint_landscape
+from uavloc.evaluation.simulate.scenery import paint_landscape
+from uavloc.evaluation.simulate.surface import rolling_hills
 from uavloc.geometry.georeference import distance_m
 from uavloc.io.files import replacing
 
 # In the open Atlantic (UTM zone 27 N), so that nobody takes it for a real place.
 _CRS = "EPSG:32627"
 _WEST_M, _NORTH_M = 420_000, 4_990_000
-_HILL_WIDTH_M = 300
 _DEM_SIDE_PX = 256
 
 
@@ -22,9 +22,13 @@ def write_landscape(
     path: str | Path, size_px: int = 1536, gsd_m: float = 0.5, seed: int = 0
 ) -> Path:
     """Write a square colour GeoTIFF of fields, roads, villages, woods and ponds."""
-    image = paint_landscape(size_px, gsd_m, np.random.default_rng(seed))
+    return write_picture(path, paint_landscape(size_px, gsd_m, np.random.default_rng(seed)), gsd_m)
+
+
+def write_picture(path: str | Path, rgb: Image, gsd_m: float) -> Path:
+    """Write any picture as a GeoTIFF, always with its top left corner at the same made-up place."""
     affine = rasterio.Affine(gsd_m, 0, _WEST_M, 0, -gsd_m, _NORTH_M)
-    return _write(Path(path), image.transpose(2, 0, 1), _CRS, affine)
+    return _write(Path(path), rgb.transpose(2, 0, 1), _CRS, affine)
 
 
 def write_hills(path: str | Path, under: str | Path, relief_m: float = 40.0, seed: int = 0) -> Path:
@@ -33,9 +37,7 @@ def write_hills(path: str | Path, under: str | Path, relief_m: float = 40.0, see
         crs, affine, width, height = raster.crs, raster.transform, raster.width, raster.height
         west, south, east, north = rasterio.warp.transform_bounds(crs, "EPSG:4326", *raster.bounds)
     side_m = float(distance_m((south, west), (north, east))) / np.sqrt(2)
-    width_px = float(np.clip(_HILL_WIDTH_M / side_m, 0.02, 1)) * _DEM_SIDE_PX
-    hills = fractal_noise(_DEM_SIDE_PX, width_px, np.random.default_rng(seed), 3, falloff=0.3)
-    hills = 100 + relief_m * (hills - hills.min()) / np.ptp(hills)
+    hills = 100 + relief_m * rolling_hills(_DEM_SIDE_PX, side_m, np.random.default_rng(seed))
     cell = np.array([width, height, _DEM_SIDE_PX] * 2) / _DEM_SIDE_PX
     return _write(Path(path), hills[None], crs, rasterio.Affine(*cell * affine[:6]))
 

@@ -83,6 +83,20 @@ class FlightPlan(Section):
     distortion: float = Field(
         default=0.0, ge=-0.3, le=0.3, description="the lens's k1; barrel if negative"
     )
+    fisheye: bool = Field(default=False, description="an equidistant lens")
+    zoom: float = Field(
+        default=1.0, ge=0.1, le=10, description="the last frame's focal length over the first's"
+    )
+    bank_deg: float = Field(
+        default=0.0, ge=0, le=60, description="the steepest bank of a camera with no gimbal"
+    )
+    route: Literal["curved", "straight", "stop"] = Field(
+        default="curved", description="stop: two legs, with a hover and a turn on the spot"
+    )
+    hills_m: float = Field(default=0.0, ge=0, le=2000, description="from valley to hilltop")
+    buildings_m: float = Field(
+        default=0.0, ge=0, le=200, description="the height of the tallest buildings and trees"
+    )
     telemetry: bool = Field(default=False, description="also write the true poses as a flight log")
     seed: int = Field(default=0, ge=0)
 
@@ -94,6 +108,8 @@ class FlightPlan(Section):
             raise ValueError("unrelated stills cannot be a video: drop --video or --stills")
         if self.video and (self.size[0] % 2 or self.size[1] % 2):
             raise ValueError("H.264 needs an even width and height: change --size")
+        if self.fisheye and self.distortion:
+            raise ValueError("a fisheye has its own distortion: drop --fisheye or --distortion")
         return self
 
     @property

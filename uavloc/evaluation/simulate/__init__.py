@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -15,8 +14,10 @@ import yaml
 from uavloc.arrays import Image
 from uavloc.errors import InputError
 from uavloc.evaluation.dataset import HOMOGRAPHY_COLUMNS
+from uavloc.evaluation.simulate.lens import focal35_at, plan_camera
 from uavloc.evaluation.simulate.rendering import Look, Pose, Shot, render
-from uavloc.evaluation.simulate.route import plan_flight
+from uavloc.evaluation.simulate.route import plan_flight, plan_surface
+from uavloc.evaluation.simulate.surface import Surface, make_surface
 from uavloc.geometry.camera import Camera
 from uavloc.io.files import new_folder
 from uavloc.maps.store.map import Map
@@ -26,18 +27,19 @@ from uavloc.runtime.threads import core_count, mapped, thread_pool
 from uavloc.settings import Settings
 from uavloc.settings.evaluation import FlightPlan
 
-__all__ = ["FlightPlan", "Look", "Pose", "Shot", "plan_camera", "render", "simulate"]
+__all__ = [
+    "FlightPlan",
+    "Look",
+    "Pose",
+    "Shot",
+    "make_surface",
+    "plan_camera",
+    "render",
+    "simulate",
+]
 
 # Not dataset.yaml: --overwrite must never take a dataset of real frames for one of these.
 _MARKER = "simulation.yaml"
-
-
-def plan_camera(plan: FlightPlan) -> Camera:
-    camera = Camera.from_focal35(plan.focal35_mm, plan.size)
-    if not plan.distortion:
-        return camera
-    # With k2 = k1² / 2 the lens's curve keeps rising, so no corner folds back.
-    return replace(camera, distortion=(plan.distortion, plan.distortion**2 / 2, 0.0, 0.0, 0.0))
 
 
 def simulate(
@@ -65,23 +67,27 @@ def simulate(
         built = site if isinstance(site, Map) else Map.open(site, settings, progress)
         camera, own = plan_camera(plan), list(poses or ())
         plan = plan.model_copy(update={"frames": len(own) or plan.frames})
-        flight = plan_flight(built, plan, camera)
+        flight, surface = plan_flight(built, plan, camera), plan_surface(built, plan)
         if own:
             flight = [(pose, look) for pose, (_, look) in zip(own, flight, strict=True)]
         frames = folder / ("flight.mp4" if plan.video else "frames")
         rows: list[Row] = []
         store = (_video if plan.video else _photos)(frames, plan)
         workers = (settings and settings.workers) or core_count()
+
+        def shoot(index: int) -> Shot:
+            pose, look = flight[index]
+            return render(built, pose, plan_camera(plan, index), look, surface)
+
         with store as write, thread_pool(workers) as pool:
-            shots = mapped(
-                pool, lambda step: render(built, step[0], camera, step[1]), flight, workers
-            )
+            shots = mapped(pool, shoot, range(len(flight)), workers)
             for index, ((pose, _), shot) in enumerate(zip(flight, shots, strict=True)):
                 name: Row = {
                     "frame": write(index, shot.image),
                     "time_s": round(index / plan.rate, 6),
                 }
-                rows.append(name | _truth(built, pose, shot))
+                lens: Row = {"focal35_mm": round(focal35_at(plan, index), 4)}
+                rows.append(name | _truth(built, surface, pose, shot) | lens)
                 progress("Simulating", index + 1, len(flight))
         _write_table(folder / "truth.csv", rows)
         description: dict[str, object] = {
@@ -90,13 +96,13 @@ def simulate(
             "frames": frames.name,
             "truth": "truth.csv",
             "sequence": plan.sequence,
-            "camera": {"focal35": plan.focal35_mm}
+            "camera": ({"focal35": plan.focal35_mm} if plan.zoom == 1 else {})
             | ({"pitch": plan.pitch_deg} if plan.pitch_deg != -90 else {}),
         }
         if plan.telemetry:
             description["telemetry"] = "telemetry.csv"
             _write_table(folder / "telemetry.csv", [_logged(row, rows[0]) for row in rows])
-        if plan.distortion:
+        if camera.distortion and plan.zoom == 1:
             description["calibration"] = "calibration.yaml"
             _write_yaml(folder / "calibration.yaml", _calibration(camera))
         _write_yaml(folder / "dataset.yaml", description)
@@ -146,13 +152,13 @@ def _video(path: Path, plan: FlightPlan) -> Iterator[Writer]:
         container.mux(stream.encode())
 
 
-def _truth(site: Map, pose: Pose, shot: Shot) -> Row:
+def _truth(site: Map, surface: Surface | None, pose: Pose, shot: Shot) -> Row:
     places = np.round([*shot.center, *shot.position], 9).tolist()
     row = dict(zip(("center_lat", "center_lon", "camera_lat", "camera_lon"), places, strict=True))
     for name in ("height_m", "heading_deg", "pitch_deg", "roll_deg"):
         row[name] = round(getattr(pose, name), 4)
-    if site.has_terrain:
-        below = float(site.elevation_m(site.grid.to_pixels(shot.position[None]))[0])
+    if surface:
+        below = float(surface.elevation_m(site.grid.to_pixels(shot.position[None]))[0])
         return row | {"altitude_m": round(below + pose.height_m, 4)}
     matrix = np.full(9, np.nan) if shot.homography is None else shot.homography.ravel()
     return row | dict(zip(HOMOGRAPHY_COLUMNS, matrix.tolist(), strict=True))
@@ -170,12 +176,13 @@ def _logged(row: Row, first: Row) -> Row:
 
 def _calibration(camera: Camera) -> dict[str, object]:
     """In the form of ROS's camera_info."""
+    terms = list(camera.distortion)
     return {
         "image_width": camera.size[0],
         "image_height": camera.size[1],
         "camera_matrix": {"rows": 3, "cols": 3, "data": camera.matrix.ravel().tolist()},
-        "distortion_model": "plumb_bob",
-        "distortion_coefficients": {"rows": 1, "cols": 5, "data": list(camera.distortion)},
+        "distortion_model": "plumb_bob" if len(terms) == 5 else "rational_polynomial",
+        "distortion_coefficients": {"rows": 1, "cols": len(terms), "data": terms},
     }
 
 

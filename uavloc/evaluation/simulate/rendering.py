@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uavloc.arrays import Floats, Image
+from uavloc.evaluation.simulate.surface import Surface, make_surface
 from uavloc.geometry.camera import Camera, camera_from_world
 from uavloc.geometry.georeference import WGS84
 from uavloc.geometry.homography import centre, scaling, transform
@@ -17,14 +18,14 @@ from uavloc.maps.store.map import Map
 DEFAULT_CAMERA = Camera.from_focal35(24, (640, 360))
 _HORIZON, _ZENITH = np.array([205.0, 215, 225]), np.array([110.0, 155, 215])
 _UNMAPPED = (118, 128, 104)  # ground beyond the map is plain
-_MESH_PX = 4  # terrain and the pyramid level are worked out on a mesh this coarse
+_MESH_PX = 4  # the pyramid level is worked out on a mesh this coarse
 _FARTHEST = 60.0  # rays are followed this many flying heights far
-_MARCH_STEPS, _BISECTIONS = 24, 6
+_WALL_SHADE, _EAVES_M = 0.35, 3.0  # a wall is this much darker, from this far below its top
 
 
 @dataclass(frozen=True)
 class Pose:
-    """A camera, in metres east and north of the map's middle and above the ground below it."""
+    """A camera, in metres east and north of the map's middle and above the bare ground below it."""
 
     east_m: float = 0.0
     north_m: float = 0.0
@@ -52,10 +53,10 @@ class Shot:
 
     image: Image
     center: Floats
-    """The ground under the image centre; NaN if that is sky."""
+    """The ground, roof or wall at the image centre; NaN if that is sky."""
     position: Floats
     homography: Floats | None
-    """Undistorted frame pixels to those of the user's map file; over terrain there is none."""
+    """Undistorted frame pixels to those of the user's map file; over relief there is none."""
 
 
 def lat_lon_at(site: Map, east_m: ArrayLike, north_m: ArrayLike) -> Floats:
@@ -64,42 +65,49 @@ def lat_lon_at(site: Map, east_m: ArrayLike, north_m: ArrayLike) -> Floats:
 
 
 def render(
-    site: Map, pose: Pose, camera: Camera = DEFAULT_CAMERA, look: Look | None = None
+    site: Map,
+    pose: Pose,
+    camera: Camera = DEFAULT_CAMERA,
+    look: Look | None = None,
+    surface: Surface | None = None,
 ) -> Shot:
-    """What `camera` sees from `pose`: the map, draped over its terrain if it has one, and sky."""
+    """What `camera` sees from `pose`: sky, and the map draped over `surface` or its own terrain."""
+    surface = surface or make_surface(site)
     position = lat_lon_at(site, pose.east_m, pose.north_m)
     grid_from_ground = _grid_from_ground(site, position)
     rotation = camera_from_world(pose.heading_deg, pose.pitch_deg, pose.roll_deg)
     world_from_frame = rotation.T @ np.linalg.inv(camera.matrix)
 
-    def ground(rays: Floats, reach: Floats) -> Floats:
-        return transform(grid_from_ground, rays[..., :2] * reach[..., None])
-
-    def reach_of(rays: Floats) -> Floats:
-        return _reach(site, grid_from_ground, rays, pose.height_m)
+    def ground(rays: Image) -> tuple[Floats, Floats | None]:
+        """The grid pixel that each of an image of rays meets, and how far down a wall."""
+        planes: Sequence[Image] = cv2.split(rays)
+        descent = np.maximum(-planes[2], 1 / _FARTHEST)
+        runs: Image = cv2.merge([planes[0] / descent, planes[1] / descent])
+        runs, below = cv2.transform(runs, grid_from_ground[:2, :2]), grid_from_ground[:2, 2]
+        drop_m, wall_m = np.full_like(descent, pose.height_m), None
+        if surface:
+            # Rays into the sky would be the longest to follow.
+            rows = (descent > 1 / _FARTHEST).any(axis=1)
+            wall_m = np.zeros_like(drop_m)
+            drop_m[rows], wall_m[rows] = surface.hit(below, pose.height_m, runs[rows])
+        offsets: Image = runs * cv2.merge([drop_m] * 2)
+        return cv2.transform(offsets, np.column_stack([np.eye(2), below])), wall_m
 
     rays: Image = cv2.transform(_ideal_pixels(camera), world_from_frame.astype(np.float32))
-    planes: Sequence[Image] = cv2.split(rays)
-    east, north, rise = planes
-    descent = np.maximum(-rise, 1 / _FARTHEST)
-    if site.has_terrain:
-        # The drop to the ground is smooth where the distance to it is not, so that is interpolated.
-        coarse = _on_mesh(rays)
-        drop = reach_of(coarse) * np.maximum(-coarse[..., 2], 1 / _FARTHEST)
-        reach = cv2.resize(drop, camera.size) / descent
-    else:
-        reach = np.float32(pose.height_m) / descent
-    grid_xy: Image = cv2.transform(cv2.merge([east * reach, north * reach]), grid_from_ground[:2])
-    image = _sample(site, grid_xy)
+    grid_xy, wall_m = ground(rays)
+    image, rise = _sample(site, grid_xy), rays[..., 2]
+    if wall_m is not None:
+        light = 1 - np.minimum(wall_m / _EAVES_M, 1) * _WALL_SHADE
+        image = cv2.multiply(image, cv2.merge([light] * 3), dtype=cv2.CV_8U)
     if rise.max() > -2 / _FARTHEST:
         image = _with_sky(image, rise)
 
     axis = (world_from_frame @ (*camera.undistort(centre(camera.size)), 1))[None]
     center = np.full(2, np.nan)
     if axis[0, 2] < -1 / _FARTHEST:
-        center = site.grid.to_lat_lon(ground(axis, reach_of(axis))[0])
+        center = site.grid.to_lat_lon(ground(axis[None])[0][0, 0])
     homography = None
-    if not site.has_terrain and np.isfinite(center).all():
+    if not surface and np.isfinite(center).all():
         flat = grid_from_ground @ np.diag([1, 1, -1 / pose.height_m]) @ world_from_frame
         homography = site.to_source(flat / flat[2, 2], camera.size)
         homography = homography / homography[2, 2]
@@ -129,34 +137,6 @@ def _ideal_pixels(camera: Camera) -> Floats:
 def _on_mesh(values: Floats) -> Floats:
     height, width = values.shape[:2]
     return np.asarray(cv2.resize(values, (width // _MESH_PX, height // _MESH_PX)))
-
-
-def _reach(site: Map, grid_from_ground: Floats, rays: Floats, height_m: float) -> Floats:
-    """The multiple of each ray at which it first meets the ground."""
-    descent = np.maximum(-rays[..., 2], 1 / _FARTHEST)
-    below = site.elevation_m(grid_from_ground[None, :2, 2])[0] if site.has_terrain else np.nan
-    if np.isnan(below):
-        return np.asarray(height_m / descent)
-    run = (rays[..., :2] / descent[..., None]).reshape(-1, 2)
-
-    def clearance(drop: Floats, rows: Floats) -> Floats:
-        elevation = site.elevation_m(transform(grid_from_ground, rows * drop[:, None]))
-        return np.asarray(height_m - drop - np.nan_to_num(elevation - below))
-
-    above, under = np.zeros(len(run)), np.full(len(run), np.nan)
-    for drop in height_m * np.geomspace(0.1, 10, _MARCH_STEPS):
-        flying = np.flatnonzero(np.isnan(under))
-        if len(flying):
-            hit = clearance(np.full(len(flying), drop), run[flying]) <= 0
-            under[flying[hit]], above[flying[~hit]] = drop, drop
-    under = np.where(np.isnan(under), above, under)
-    for _ in range(_BISECTIONS):
-        middle = (above + under) / 2
-        clear = clearance(middle, run) > 0
-        above, under = np.where(clear, middle, above), np.where(clear, under, middle)
-    high, low = clearance(above, run), clearance(under, run)
-    drops = above + (under - above) * np.clip(high / np.maximum(high - low, 1e-9), 0, 1)
-    return np.asarray(drops.reshape(descent.shape) / descent, rays.dtype)
 
 
 def _sample(site: Map, grid_xy: Floats) -> Image:

@@ -7,7 +7,8 @@ import numpy as np
 
 from uavloc.arrays import Floats, Mask
 from uavloc.evaluation.simulate.rendering import Look, Pose, lat_lon_at
-from uavloc.geometry.camera import Camera
+from uavloc.evaluation.simulate.surface import Surface, make_surface
+from uavloc.geometry.camera import Camera, attitudes, camera_from_world
 from uavloc.geometry.georeference import bearing_and_distance
 from uavloc.geometry.homography import scaling, transform
 from uavloc.maps.store.map import Map
@@ -16,6 +17,13 @@ from uavloc.settings.evaluation import FlightPlan
 _SPAN_MAP_PX = 350  # of a frame at the default height: 120 m with a 24 mm lens over a 0.5 m map
 _TURN_DEG_S = 12.0
 _STEP_S = 0.25
+# Of a route with a stop, in shares of its time: it halts, starts to turn, and flies on.
+_HALT, _TURN, _ONWARD = 0.35, 0.45, 0.65
+
+
+def plan_surface(site: Map, plan: FlightPlan) -> Surface | None:
+    """The ground that the plan flies over."""
+    return make_surface(site, plan.hills_m, plan.buildings_m, plan.seed)
 
 
 def plan_flight(site: Map, plan: FlightPlan, camera: Camera) -> list[tuple[Pose, Look]]:
@@ -36,7 +44,8 @@ def plan_flight(site: Map, plan: FlightPlan, camera: Camera) -> list[tuple[Pose,
         return np.asarray(np.sin(2 * np.pi * times[:, None] / periods + phases) @ (0.7, 0.3))
 
     if plan.sequence:
-        pixels, course = _wander(area, times, plan.speed_m_s / site.gsd_m, rng)
+        route = {"curved": _wander, "straight": _straight, "stop": _stop_and_turn}[plan.route]
+        pixels, course = route(area, times, plan.speed_m_s / site.gsd_m, rng)
     else:
         pixels = np.array([area.any_point(rng) for _ in times])
         course = rng.uniform(0, 2 * np.pi, plan.frames)
@@ -48,10 +57,20 @@ def plan_flight(site: Map, plan: FlightPlan, camera: Camera) -> list[tuple[Pose,
     bearing, metres = bearing_and_distance(lat_lon_at(site, 0, 0), places)
     east, north = metres * np.sin(np.radians(bearing)), metres * np.cos(np.radians(bearing))
     heights = height_m * (1 + plan.climb * swing(50))
-    if site.has_terrain and plan.sequence:  # hold the altitude, as a drone does, over the hills
-        elevation = site.elevation_m(pixels)
-        heights += np.nan_to_num(np.fmax.reduce(elevation) - elevation)
+    surface = plan_surface(site, plan)
+    if surface and plan.sequence:  # hold the altitude, as a drone does, over the hills
+        elevation = surface.elevation_m(pixels)
+        heights += elevation.max() - elevation
     pitch, roll = plan.pitch_deg + plan.wobble_deg * swing(13), plan.wobble_deg * swing(9)
+    if plan.bank_deg:
+        # Into its turns, and with the gusts.
+        turn_deg_s = np.degrees(np.diff(course, prepend=course[0])) * plan.rate * plan.sequence
+        lean = 0.5 * np.clip(turn_deg_s / _TURN_DEG_S, -1, 1) + 0.5 * swing(17)
+        airframe = camera_from_world(
+            heading, plan.bank_deg / 4 * swing(11) - 90, -plan.bank_deg * lean
+        )
+        mount = camera_from_world(0, pitch, roll) @ camera_from_world(0, -90, 0).T
+        heading, pitch, roll = attitudes(mount @ airframe).T
     poses = np.column_stack([east, north, heights, heading, pitch, roll]).tolist()
 
     exposure, warmth = 1 + plan.light * 0.7 * swing(25), plan.light * 0.2 * swing(40)
@@ -90,11 +109,44 @@ class _Airspace:
     def next_waypoint(self, start: Floats, course: float, rng: np.random.Generator) -> Floats:
         """Of a few random places, one that is far, ahead, and reached over allowed ground."""
         options = np.array([self.any_point(rng) for _ in range(8)])
-        legs = transform(np.linalg.inv(self.grid_from_cells), np.linspace(start, options, 20))
-        x, y = np.clip(legs.round(), 0, np.array(self.allowed.shape[::-1]) - 1).astype(int).T
         offset = options - start
         merit = np.hypot(*offset.T) + 0.5 * offset @ (np.cos(course), np.sin(course))
-        return np.asarray(options[(merit * self.allowed[y, x].mean(axis=1) ** 8).argmax()])
+        inside = self._share_allowed(np.linspace(start, options, 20))
+        return np.asarray(options[(merit * inside**8).argmax()])
+
+    def fitted(
+        self, path: Floats, course: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """A path (N, 2) and its course, moved and turned to the best of some random places."""
+        turns = rng.uniform(0, 2 * np.pi, 64)
+        turned = ((path - path.mean(axis=0)) @ (1, 1j))[:, None] * np.exp(1j * turns)
+        middles = np.array([self.any_point(rng) for _ in turns])
+        paths = np.stack([turned.real, turned.imag], axis=-1) + middles
+        best = self._share_allowed(paths).argmax()
+        return paths[:, best], course + turns[best]
+
+    def _share_allowed(self, paths: Floats) -> Floats:
+        """Of each path in (points, paths, 2) grid pixels."""
+        cells = transform(np.linalg.inv(self.grid_from_cells), paths)
+        x, y = np.clip(cells.round(), 0, np.array(self.allowed.shape[::-1]) - 1).astype(int).T
+        return np.asarray(self.allowed[y, x].mean(axis=1))
+
+
+def _straight(
+    area: _Airspace, times: Floats, speed_px_s: float, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    return area.fitted(np.outer(times, (speed_px_s, 0)), np.zeros_like(times), rng)
+
+
+def _stop_and_turn(
+    area: _Airspace, times: Floats, speed_px_s: float, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Two straight legs, with a hover and a turn on the spot between them."""
+    halt, turn, onward = times[-1] * np.array([_HALT, _TURN, _ONWARD])
+    angle = rng.choice([-1, 1]) * rng.uniform(np.pi / 3, 2 * np.pi / 3)
+    flown = np.outer(np.minimum(times, halt), (1, 0))
+    flown += np.outer(np.maximum(times - onward, 0), (np.cos(angle), np.sin(angle)))
+    return area.fitted(flown * speed_px_s, np.interp(times, (turn, onward), (0, angle)), rng)
 
 
 def _wander(
