@@ -32,14 +32,23 @@ def number_in(frame):
 
 
 def write_video(
-    path, images, *, times_ms=None, codec="libx264", pixels="yuv420p", muxing=None, created=None
+    path,
+    images,
+    *,
+    times_ms=None,
+    codec="libx264",
+    pixels="yuv420p",
+    coding=None,
+    muxing=None,
+    created=None,
 ):
     """Ten frames a second unless times are given, with B-frames and a key frame every 30."""
     with av.open(str(path), "w", options=muxing or {}) as container:
         if created:
             container.metadata["creation_time"] = created
         x264 = {"x264-params": "keyint=30:scenecut=0:bframes=2:b-adapt=0:open-gop=1:crf=12"}
-        stream = container.add_stream(codec, rate=10, options=x264 if codec == "libx264" else {})
+        coding = coding or (x264 if codec == "libx264" else {})
+        stream = container.add_stream(codec, rate=10, options=coding)
         stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         stream.codec_context.pix_fmt = pixels
         unit = Fraction(1, 1000 if times_ms else 10)

@@ -1,11 +1,9 @@
 """Decoding chosen frames of a video, and no more of the others than they depend on."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, dropwhile
+from itertools import chain, count, dropwhile, takewhile
 from pathlib import Path
-from typing import Any
 
 import av
 import cv2
@@ -15,8 +13,9 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from av.video.stream import VideoStream
 
 from uavloc.arrays import Image, Size
+from uavloc.flights.damage import Decoder
 from uavloc.flights.pixels import shrink
-from uavloc.flights.timeline import Timeline, open_video, packets
+from uavloc.flights.timeline import Coded, Timeline, open_video, packets
 
 # Formats whose first plane is the luma, with its bits in the low end of each sample.
 _LUMA_BITS = {"nv12": 8, "nv21": 8, "gray": 8} | {
@@ -29,6 +28,8 @@ _BLACK, _WHITE = 16, 235  # of 8-bit luma in limited range: ITU-R BT.601 and BT.
 _WORTH_SEEKING_FRAMES = 24
 # Threads cost a fifth more CPU. Below 720p one core decodes faster than another can track.
 _THREADED_PIXELS = 1280 * 720
+# Damage that shows in every one of this many key frames is a habit of the encoder.
+_HABIT_KEYS = 5
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -69,23 +70,24 @@ class VideoPicture:
 
 
 def decode(
-    path: Path, timeline: Timeline, indices: Sequence[int]
+    path: Path, timeline: Timeline, indices: Sequence[int], strict: bool
 ) -> Iterator[av.VideoFrame | None]:
-    """One result for each of these ascending indices: None for a frame that does not decode."""
+    """One result for each of these ascending indices: None for a frame that is damaged."""
     with open_video(path) as (container, stream):
         codec = stream.codec_context
         if codec.width * codec.height >= _THREADED_PIXELS:
             codec.thread_type = "AUTO"
         else:
             codec.thread_count = 1
-        decoded = _numbered(stream, packets(container, stream), timeline)
+        decoder = Decoder(codec, timeline, strict)
+        decoded = _numbered(decoder, packets(container, stream), timeline)
         at: float = -1
         frame = None
         for index in indices:
             if index - at > _WORTH_SEEKING_FRAMES:
                 key = int(np.searchsorted(timeline.keys, index, "right")) - 1
                 if key > 0 and timeline.keys[key] - at > _WORTH_SEEKING_FRAMES:
-                    decoded = _numbered(stream, _seek(container, stream, timeline, key), timeline)
+                    decoded = _numbered(decoder, _seek(container, stream, timeline, key), timeline)
             while at < index:
                 at, frame = next(decoded, (np.inf, None))
             yield frame if at == index else None
@@ -93,7 +95,7 @@ def decode(
 
 def _seek(
     container: InputContainer, stream: VideoStream, timeline: Timeline, key: int
-) -> Iterator["av.Packet[Any]"]:
+) -> Iterator[Coded]:
     """The packets from this key frame on."""
     assert timeline.stamps is not None
     wanted = timeline.stamps[timeline.keys[key]]
@@ -101,35 +103,48 @@ def _seek(
     for earlier in (key, key - 1, 0):
         container.seek(int(timeline.key_stamps[earlier]), stream=stream)
         rest = dropwhile(
-            lambda packet: not packet.is_keyframe or (packet.pts or 0) < wanted,
+            lambda coded: not coded.packet.is_keyframe or (coded.stamp or 0) < wanted,
             packets(container, stream),
         )
-        if (first := next(rest, None)) is not None and first.pts == wanted:
+        if (first := next(rest, None)) is not None and first.stamp == wanted:
             return chain([first], rest)
     return iter(())
 
 
-def first_frame(path: Path) -> av.VideoFrame | None:
-    with open_video(path) as (container, stream):
-        return next(_decoded(stream, packets(container, stream)), None)
+def first_frame(path: Path, timeline: Timeline) -> tuple[av.VideoFrame | None, bool]:
+    """The first frame, and whether the stream is regular enough for damage to be told in it."""
 
+    def first(strict: bool) -> av.VideoFrame | None:
+        with open_video(path) as (container, stream):
+            source, keys = packets(container, stream), count(1)
+            if strict:
+                source = takewhile(
+                    lambda coded: not coded.packet.is_keyframe or next(keys) <= _HABIT_KEYS, source
+                )
+            runs = Decoder(stream.codec_context, timeline, strict).runs(source)
+            return next((frame for run in runs for _, frame in run), None)
 
-def _decoded(stream: VideoStream, source: Iterator["av.Packet[Any]"]) -> Iterator[av.VideoFrame]:
-    """A damaged packet costs its frame, not the rest."""
-    for packet in chain(source, [None]):
-        with suppress(av.FFmpegError):
-            yield from stream.codec_context.decode(packet)
+    if (frame := first(strict=True)) is not None:
+        return frame, True
+    return first(strict=False), timeline.key_count < _HABIT_KEYS
 
 
 def _numbered(
-    stream: VideoStream, source: Iterator["av.Packet[Any]"], timeline: Timeline
+    decoder: Decoder, source: Iterator[Coded], timeline: Timeline
 ) -> Iterator[tuple[float, av.VideoFrame | None]]:
     """Decoded frames with their indices."""
+    source = dropwhile(lambda coded: not coded.packet.is_keyframe, source)
+    if (first := next(source, None)) is None:
+        return
     stamps = timeline.stamps
-    for count, frame in enumerate(_decoded(stream, source)):
-        if stamps is None:
-            yield count, frame
-        elif frame.pts is not None:
-            index = int(stamps.searchsorted(frame.pts))
-            if index < len(stamps) and stamps[index] == frame.pts:
+    for run in decoder.runs(chain([first], source)):
+        index = None
+        for coded, frame in run:
+            if stamps is None:
+                # Frames are counted, and after damage the count goes on from the packets'.
+                index = coded.number - first.number if index is None else index + 1
                 yield index, frame
+            elif coded.stamp is not None:
+                index = int(stamps.searchsorted(coded.stamp))
+                if index < len(stamps) and stamps[index] == coded.stamp:
+                    yield index, frame

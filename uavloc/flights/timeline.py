@@ -1,9 +1,11 @@
 """A video's frames and their times, from its packets alone, without decoding."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,18 @@ _ANY_METADATA: dict[str, Any] = (
 _ASSUMED_FPS = 25  # FFmpeg's own, for a bare stream that states no rate
 _MATROSKA_DURATION = re.compile(r"(\d+):(\d+):(\d+(?:\.\d+)?)")
 _LOOSE_END_S = 1.0  # a container's duration may be its sound's, which runs a little longer
+_MOST_MATROSKA_GAP = 512  # the format's own bytes between two blocks are a few dozen
+_STEADY_BEATS = 8  # equal steps in a row, which a variable frame rate does not make by chance
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Coded:
+    """A packet, counted in the order stored. `torn` if bytes are missing in it or just after it."""
+
+    packet: "av.Packet[Any]"
+    number: int
+    stamp: int | None
+    torn: bool
 
 
 @dataclass(frozen=True)
@@ -33,14 +47,15 @@ class Timeline:
 
     `stamps` has their presentation timestamps, or is None if these cannot tell frames apart, and
     then the video is only read from its start. `keys` has the indices of the frames that decoding
-    can begin at, and `key_stamps` their decoding timestamps. `created` is the container's
-    creation time, if it gives one.
+    can begin at, and `key_stamps` their decoding timestamps. `key_count` counts key frames,
+    whether or not they can be sought. `created` is the container's creation time, if it gives one.
     """
 
     times_s: Floats
     stamps: Indices | None
     keys: Indices
     key_stamps: Indices
+    key_count: int
     created: str
     truncated: bool
 
@@ -74,19 +89,57 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         )
 
 
-def packets(container: InputContainer, stream: VideoStream) -> Iterator["av.Packet[Any]"]:
+def packets(container: InputContainer, stream: VideoStream) -> Iterator[Coded]:
     """The stream's packets from here to its end, or to the break in a damaged file."""
-    try:
-        yield from (packet for packet in container.demux(stream) if packet.size)
-    except av.FFmpegError:
+    last = None
+    with suppress(av.FFmpegError):
+        for number, (packet, after_gap) in enumerate(_demuxed(container, stream)):
+            if last:
+                yield replace(last, torn=True) if after_gap else last
+            # Where FFmpeg has to find the frames' ends itself, its flag comes a packet early.
+            torn = packet.is_corrupt or bool(last and last.packet.is_corrupt)
+            last = Coded(packet, number, packet.pts, torn)
+    if last:
+        yield last
+
+
+def _demuxed(
+    container: InputContainer, stream: VideoStream
+) -> Iterator[tuple["av.Packet[Any]", bool]]:
+    """Each packet, and whether whole packets are missing before it, which no demuxer flags."""
+    if "matroska" in container.format.name:
+        end, gap = None, False
+        for packet in container.demux():
+            if packet.size and packet.pos is not None:
+                gap |= end is not None and packet.pos - end > _MOST_MATROSKA_GAP
+                end = packet.pos + packet.size
+            if packet.size and packet.stream_index == stream.index:
+                yield packet, gap
+                gap = False
         return
+    # A transport stream has no index to miss a packet in: it shows as a skipped beat.
+    beats: deque[int] = deque(maxlen=_STEADY_BEATS + 2)
+    lossy = container.format.name == "mpegts"
+    for packet in container.demux(stream):
+        if not packet.size:
+            continue
+        gap = False
+        if lossy and packet.dts is not None:
+            beats.append(packet.dts)
+            if len(beats) == beats.maxlen:
+                *steps, step = (later - earlier for earlier, later in pairwise(beats))
+                gap = max(steps) < 1.1 * min(steps) and step > 1.5 * max(steps)
+        yield packet, gap
 
 
 def read_timeline(container: InputContainer, stream: VideoStream) -> Timeline:
     stamps: list[int | None] = []
     keys: list[tuple[int | None, int | None]] = []
     seen, cut = 0, False
-    for packet in packets(container, stream):
+    for coded in packets(container, stream):
+        packet = coded.packet
+        if coded.torn and coded.stamp is None and stamps and stamps[-1] is not None:
+            continue  # a scrap that damage left, which must not cost the stream its timestamps
         seen, cut = seen + 1, packet.is_corrupt
         if packet.is_keyframe:
             keys.append((packet.pts, packet.pts if packet.dts is None else packet.dts))
@@ -114,6 +167,7 @@ def read_timeline(container: InputContainer, stream: VideoStream) -> Timeline:
         shown if timed else None,
         np.searchsorted(shown, starts[:, 0]) if timed else starts[:, 0],
         starts[:, 1],
+        len(keys),
         container.metadata.get("creation_time", ""),
         cut,
     )

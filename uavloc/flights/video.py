@@ -31,7 +31,8 @@ class VideoFlight(Flight):
             pixel_shape = float(stream.sample_aspect_ratio or 1)
             self._timeline = read_timeline(container, stream)
         times_s = self._timeline.times_s
-        first = first_frame(path)  # only a decoded frame carries the rotation
+        # Only a decoded frame carries the rotation.
+        first, self._strict = first_frame(path, self._timeline)
         if first is None or not len(times_s):
             raise InputError(f"{path} has no frame that can be decoded: copy or convert it again")
         self._orientation = _ORIENTATIONS[round(first.rotation / 90) % 4]
@@ -42,6 +43,11 @@ class VideoFlight(Flight):
             self._note(
                 f"{path} is cut short after {times_s[-1]:.1f} s: "
                 f"the {len(times_s)} frames before the break were read"
+            )
+        if not self._strict:
+            self._note(
+                f"{path} decodes with faults from its start, so its damaged frames cannot be told "
+                "from the others: look through it before you trust its positions"
             )
         self._choose(times_s)
         self._rows = self._join_subtitles()
@@ -81,9 +87,12 @@ class VideoFlight(Flight):
         return int(name) if name.isdecimal() and int(name) < len(self._timeline.times_s) else None
 
     def _read(self, indices: Sequence[int]) -> Iterator[Frame]:
-        for index, decoded in zip(indices, decode(self.path, self._timeline, indices), strict=True):
+        frames = decode(self.path, self._timeline, indices, self._strict)
+        for index, decoded in zip(indices, frames, strict=True):
             if decoded is None:
-                self._note(f"{self.path} is damaged: some of its frames could not be decoded")
+                self._note(
+                    f"{self.path} is damaged: the frames that depend on the damage were not used"
+                )
                 yield self._frame(index, None, f"frame {index} of the video is damaged")
             else:
                 yield self._frame(index, VideoPicture(decoded), "")
