@@ -107,6 +107,7 @@ def _demuxed(
     container: InputContainer, stream: VideoStream
 ) -> Iterator[tuple["av.Packet[Any]", bool]]:
     """Each packet, and whether whole packets are missing before it, which no demuxer flags."""
+    packet: av.Packet[Any]
     if "matroska" in container.format.name:
         end, gap = None, False
         for packet in container.demux():
