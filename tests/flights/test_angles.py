@@ -20,11 +20,18 @@ def rotation(angles):
     return camera_from_world(*np.ravel(angles))
 
 
-@given(yaws, st.floats(-120, -16), st.floats(-90, 90))
+@given(yaws, st.floats(-120, -16), st.just(180.0) | st.floats(-180, 180))
 def test_a_gimbal_looks_along_its_nose(yaw, pitch, roll):
     forward, right, down = body_axes(yaw, pitch, roll)
     converted = from_gimbal(*np.array([[yaw], [pitch], [roll]]))
     np.testing.assert_allclose(rotation(converted), [right, down, forward], atol=1e-7)
+
+
+@given(yaws, st.floats(-15, -0.1), st.floats(-3, 3), st.sampled_from([0, 180]))
+def test_a_level_gimbal_loses_its_slight_roll_but_not_half_a_turn(yaw, pitch, slight, roll):
+    forward, right, down = body_axes(yaw, pitch, roll)
+    converted = from_gimbal(*np.array([[yaw], [pitch], [roll + slight]]))
+    np.testing.assert_allclose(rotation(converted), [right, down, forward], atol=1e-6)
 
 
 @given(yaws, tilts, tilts)

@@ -11,9 +11,9 @@ Angles = tuple[Floats, Floats, Floats]
 """Heading or yaw, pitch and roll."""
 
 # Looking level, the image's up direction has no bearing on the ground: within this angle of the
-# horizon a gimbal's slight roll would swing the heading wildly, so the roll is left out.
+# horizon a gimbal's slight roll would swing the heading wildly, so only half turns count.
 _NEAR_LEVEL_DEG = 15.0
-_FLIPPED_ROLL_DEG = 135.0  # no gimbal rolls this far; portrait mode is 90
+_UPSIDE_DOWN_DEG = 135.0  # midway between portrait mode and half a turn
 
 
 def wrapped(angle_deg: Floats) -> Floats:
@@ -33,10 +33,11 @@ def from_airframe(yaw: Floats, pitch: Floats, roll: Floats) -> Angles:
 def from_gimbal(yaw: Floats, pitch: Floats, roll: Floats) -> Angles:
     """DJI's angles: pitch -90 is nadir, and the roll is about the optical axis."""
     unrecorded = (yaw == 0) & (pitch == 0) & (roll == 0)
-    # At nadir yaw and roll share an axis, and some models then write half a turn into each.
-    flip = np.where(np.abs(wrapped(roll)) > _FLIPPED_ROLL_DEG, 180, 0)
-    yaw, pitch = np.where(unrecorded, np.nan, [yaw + flip, pitch])
-    spin = np.where(pitch < -_NEAR_LEVEL_DEG, wrapped(roll + flip), 0)
+    yaw, pitch = np.where(unrecorded, np.nan, [yaw, pitch])
+    # Past nadir the pitch runs back up, with half a turn in yaw and in roll. That is the same
+    # rotation, and so is the half turn that some models write into both at nadir.
+    upside_down = np.abs(wrapped(roll)) > _UPSIDE_DOWN_DEG
+    spin = np.where(pitch < -_NEAR_LEVEL_DEG, wrapped(roll), 180 * upside_down)
     heading, pitch, side = spun((yaw, pitch, np.zeros_like(pitch)), np.nan_to_num(spin))
     return heading, pitch, np.where(np.isnan(roll + pitch), np.nan, side)
 

@@ -88,7 +88,7 @@ def resolution(height_m: Floats, camera: Camera | None, gsd_m: float) -> list[st
 def attitude(pitch_deg: Floats) -> list[str]:
     """Whether the camera mostly looks at the horizon."""
     known = pitch_deg[np.isfinite(pitch_deg)]
-    if not len(known) or np.median(known) <= _FLATTEST_PITCH_DEG:
+    if not len(known) or np.median(np.abs(known + 90)) <= _FLATTEST_PITCH_DEG + 90:
         return []
     return [
         f"the camera's usual pitch is {np.median(known):.0f} degrees, "

@@ -12,7 +12,7 @@ class FlightSettings(Section):
     """How a flight is read, and what the user knows of its camera."""
 
     pitch_deg: float | None = Field(
-        default=None, ge=-135, le=0, description="the camera's pitch: -90 is straight down, 0 level"
+        default=None, ge=-180, le=0, description="the camera's pitch: -90 is straight down, 0 level"
     )
     focal35_mm: float | None = Field(
         default=None, ge=5, le=5000, description="35 mm equivalent focal length"
