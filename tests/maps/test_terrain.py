@@ -71,3 +71,39 @@ def test_a_dem_of_another_place_or_a_picture_is_refused(raster, build, tmp_path)
         build(raster, dem=elsewhere)
     with pytest.raises(InputError, match="a picture"):
         build(raster, dem=raster)
+
+
+def metres_along(site, scene):
+    """Heights at every tenth of a pixel of a line across the map, and where that lies."""
+    pixels = np.linspace((20, 30), (380, 300), 4500)
+    return site.elevation_m(pixels), scene.transform @ (pixels.T + 0.5)
+
+
+def test_the_slope_does_not_jump_between_coarse_cells(scene, raster, build, tmp_path):
+    def hills_m(east, north):
+        return 300 + 10 * np.sin(east / 25) * np.cos(north / 30)
+
+    centres = AROUND @ np.meshgrid(np.arange(150) + 0.5, np.arange(150) + 0.5)
+    path = dem().write(tmp_path / "dem.tif", hills_m(*centres).astype(np.float32)[None])
+    found, places = metres_along(build(raster, dem=path), scene)
+    assert found == pytest.approx(hills_m(*places), abs=0.03)
+    assert abs(np.diff(found, 2)).max() < 2 * abs(np.diff(hills_m(*places), 2)).max()
+
+
+def test_a_model_too_fine_to_keep_whole_stays_on_its_slope(scene, raster, build, tmp_path):
+    fine = Affine(0.11, 0, 332_300, 0, -2, 6_655_600)
+    heights = slope_m(*fine @ np.meshgrid(np.arange(8501) + 0.5, np.arange(300) + 0.5))
+    heights += np.arange(8501) % 3 - 1  # furrows, which a choice of cells would turn into hills
+    heights[::20, 1::90] = -9999
+    path = Scene(heights.astype(np.float32)[None], "EPSG:32635", fine).write(tmp_path / "dem.tif")
+    found, places = metres_along(build(raster, dem=path), scene)
+    assert found == pytest.approx(slope_m(*places), abs=0.1)
+
+
+@pytest.mark.parametrize("kind", [np.int16, np.float32])
+def test_whole_metres_do_not_make_terraces(kind, scene, raster, build, tmp_path):
+    fine = Affine(2, 0, 332_000, 0, -2, 6_656_000)
+    heights = slope_m(*fine @ np.meshgrid(np.arange(700) + 0.5, np.arange(700) + 0.5)) / 5
+    path = Scene(heights.round().astype(kind)[None], "EPSG:32635", fine).write(tmp_path / "d.tif")
+    found, places = metres_along(build(raster, dem=path), scene)
+    assert found == pytest.approx(slope_m(*places) / 5, abs=0.05)

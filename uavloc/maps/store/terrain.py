@@ -18,12 +18,28 @@ class Terrain:
     georeference: Georeference
 
     def at(self, pixels: Floats) -> Floats:
-        """Bilinear, at (..., 2) of the terrain's pixels; NaN off it and beside its voids."""
-        last = np.array(self.elevation_m.shape[::-1]) - 1
-        inside = ((pixels >= -0.5) & (pixels <= last + 0.5)).all(axis=-1)
-        xy = np.where(inside[..., None], pixels, 0).clip(0, last)
-        (x0, y0), (x1, y1) = (np.moveaxis(it(xy).astype(int), -1, 0) for it in (np.floor, np.ceil))
-        across, down = xy[..., 0] - x0, xy[..., 1] - y0
-        z = np.asarray(self.elevation_m)
-        top, bottom = (z[y, x0] * (1 - across) + z[y, x1] * across for y in (y0, y1))
-        return np.where(inside, top * (1 - down) + bottom * down, np.nan)
+        """At (..., 2) of the terrain's pixels; NaN off it and beside its voids.
+
+        The surface passes through the cells' centres, and its slope is continuous.
+        """
+        size = np.array(self.elevation_m.shape[::-1])
+        inside = ((pixels >= -0.5) & (pixels <= size - 0.5)).all(axis=-1)
+        xy = np.where(inside[..., None], pixels, 0).reshape(-1, 2)
+        cell = np.floor(xy).clip(0, np.maximum(size - 2, 0)).astype(int)
+        around = cell + np.arange(-1, 3)[:, None, None]
+        columns, rows = np.moveaxis(around.clip(0, size - 1), -1, 0)
+        heights = np.asarray(self.elevation_m)[rows, columns[:, None]].astype(float)
+        off = (around < 0) | (around >= np.maximum(size, 2))
+        heights[off[:, None, :, 0] | off[..., 1]] = np.nan
+        across, down = (xy - cell).T
+        return np.where(inside, _cubic(_cubic(heights, across), down).reshape(inside.shape), np.nan)
+
+
+def _cubic(heights: Floats, share: Floats) -> Floats:
+    """Catmull-Rom between the middle two of four heights; straight on where an outer is unknown."""
+    before, first, second, after = heights
+    rise = second - first
+    leaving = np.where(np.isnan(before), 0, (second - before) / 2 - rise)
+    arriving = np.where(np.isnan(after), 0, (after - first) / 2 - rise)
+    bulge = (1 - share) * (leaving * (1 - share) - arriving * share)
+    return np.asarray(first + share * (rise + bulge))
