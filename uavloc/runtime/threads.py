@@ -4,9 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import islice, repeat
 from typing import Any, TypeVar
+
+from uavloc.runtime.importing import LIBRARIES_LOCK
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -46,19 +48,37 @@ def prefetched(items: Iterator[Item], ahead: int) -> Generator[Item, None, None]
             yield taken[0]
 
 
-@contextmanager
-def own_threads_only() -> Iterator[None]:
-    """Whole frames on threads of ours beat small images on the threads of OpenCV and BLAS."""
-    import cv2
-    from threadpoolctl import threadpool_limits
+class _SharedLimit:
+    """The libraries' thread counts are the whole process's: the last to leave restores them."""
 
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        cv2.setNumThreads(before)
+    def __init__(self) -> None:
+        self._holders = 0
+        self._undo = ExitStack()
+
+    def __enter__(self) -> None:
+        import cv2
+        from threadpoolctl import threadpool_limits
+
+        with LIBRARIES_LOCK:
+            if not self._holders:
+                self._undo.enter_context(threadpool_limits(1))
+                self._undo.callback(cv2.setNumThreads, cv2.getNumThreads())
+                cv2.setNumThreads(1)
+            self._holders += 1
+
+    def __exit__(self, *error: object) -> None:
+        with LIBRARIES_LOCK:
+            self._holders -= 1
+            if not self._holders:
+                self._undo.close()
+
+
+_LIMIT = _SharedLimit()
+
+
+def own_threads_only() -> AbstractContextManager[None]:
+    """Whole frames on threads of ours beat small images on the threads of OpenCV and BLAS."""
+    return _LIMIT
 
 
 def core_count() -> int:
