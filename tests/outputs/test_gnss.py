@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 from uavloc.flights.recorded import Recorded
-from uavloc.geometry.camera import Camera, camera_from_world
 from uavloc.geometry.georeference import Georeference
-from uavloc.geometry.homography import centre, transform
 from uavloc.outputs.gnss import audit_gnss
 from uavloc.track.fix import Fix
 
@@ -15,35 +13,29 @@ GROUND = Georeference("+proj=tmerc +lat_0=47 +lon_0=8", (1, 0, -0.5, 0, 1, -0.5)
 TIMES = np.arange(0, 120, 0.2)
 
 
-def flight(departure=0.0, *, known=True, pitch=-90.0, focal35=24, lag_s=0.0, seed=0, step=1):
-    """Out at 10 m/s and back, 120 m up, with a receiver that wanders and departs by (N, 2) m."""
-    rng, camera = np.random.default_rng(seed), Camera.from_focal35(focal35, (640, 360))
+def flight(departure=0.0, *, speed=10, turn_s=100, lag_s=0.0, held_s=None, seed=0, step=1):
+    """North and back, with a receiver that wanders and departs by (N, 2) m."""
+    rng = np.random.default_rng(seed)
 
     def route(times):
-        return np.column_stack([0 * times, 10 * np.minimum(times, 200 - times)])
+        return np.column_stack([0 * times, speed * np.minimum(times, 2 * turn_s - times)])
 
-    wander = 2 * np.sin(TIMES[:, None] / rng.uniform(3, 20, 2) + rng.uniform(0, 7, 2))
-    logged = GROUND.to_lat_lon(route(TIMES - lag_s) + wander + departure)
-    fixes = []
-    for index in range(0, len(TIMES), step):
-        here = route(TIMES[index : index + 1])[0] + rng.normal(0, 0.5, 2)
-        rays = camera_from_world(180 * (TIMES[index] > 100), pitch, 0).T
-        homography = [[120, 0, -here[0]], [0, 120, -here[1]], [0, 0, -1]] @ rays
-        homography = homography @ np.linalg.inv(camera.matrix)
-        middle = GROUND.to_lat_lon(transform(homography, centre(camera.size)))
-        position = GROUND.to_lat_lon(here) if known else (None, None)
-        gnss = logged[index].tolist() if np.isfinite(logged[index]).all() else ()
-        fixes.append(
-            Fix(
-                *(str(index), float(TIMES[index]), "fix", "", *middle, 1.0, *position),
-                camera_error_m=2.0 if known else None,
-                homography=homography,
-                size=camera.size,
-                georeference=GROUND,
-                recorded=Recorded(*gnss),
-            )
+    reports = TIMES if held_s is None else TIMES // held_s * held_s
+    wander = 2 * np.sin(reports[:, None] / rng.uniform(3, 20, 2) + rng.uniform(0, 7, 2))
+    logged = GROUND.to_lat_lon(route(reports - lag_s) + wander + departure)
+    cameras = GROUND.to_lat_lon(route(TIMES) + rng.normal(0, 0.5, (len(TIMES), 2)))
+    return [
+        Fix(
+            str(index),
+            float(TIMES[index]),
+            "fix",
+            camera_lat=cameras[index, 0],
+            camera_lon=cameras[index, 1],
+            camera_error_m=2.0,
+            recorded=Recorded(*logged[index]) if np.isfinite(logged[index]).all() else Recorded(),
         )
-    return fixes
+        for index in range(0, len(TIMES), step)
+    ]
 
 
 def during(start_s, end_s, east_north):
@@ -67,9 +59,11 @@ def span(kind, start_s, end_s, within=0.01):
         {"departure": (12, -15)},
         {"lag_s": 0.6},
         {"step": 25},
-        {"known": False, "pitch": -80, "departure": (6, 6)},
-        {"known": False, "pitch": -45},
-        {"known": False, "pitch": -55, "focal35": 35},
+        {"lag_s": 0.9, "speed": 25, "departure": (8, -8)},
+        {"lag_s": -0.9, "speed": 25, "turn_s": 60},
+        {"lag_s": 0.9, "speed": 25, "turn_s": 200, "departure": (0, -12)},
+        {"lag_s": 0.3, "speed": 25, "held_s": 1},
+        {"lag_s": 0.5, "speed": 15, "step": 15},
     ],
 )
 def test_an_honest_log_raises_no_alarm(case, seed):
@@ -78,13 +72,23 @@ def test_an_honest_log_raises_no_alarm(case, seed):
 
 def test_the_constant_offset_is_measured():
     assert audit_gnss(flight((12, -15))).offset_m == pytest.approx((12, -15), abs=1.5)
-    assert audit_gnss(flight((12, -15), known=False)).offset_m is None
 
 
-@pytest.mark.parametrize(("known", "metres"), [(True, 20), (False, 45)])
-def test_a_jump_is_found_to_the_frame(known, metres):
-    fixes = flight(during(30, 50, (metres, 0)), known=known, pitch=-75)
-    assert found(fixes) == [span("jump", 30, 50)]
+def test_a_jump_is_found_to_the_frame():
+    assert found(flight(during(30, 50, (20, 0)))) == [span("jump", 30, 50)]
+
+
+@pytest.mark.parametrize("turn_s", [60, 200])
+@pytest.mark.parametrize("ahead", [1, -1])
+def test_a_spoof_along_the_track_is_not_taken_for_the_clock(turn_s, ahead):
+    lag_s = -ahead * np.maximum(TIMES - 80, 0) / 30
+    assert found(flight(speed=20, turn_s=turn_s, lag_s=lag_s)) == [span("drift", 80, 119.8, 6)]
+
+
+def test_frames_without_a_camera_are_not_judged():
+    fixes = flight(during(30, 40, (90, 0)))
+    fixes[140:210] = [replace(fix, camera_lat=None, camera_lon=None) for fix in fixes[140:210]]
+    assert (found(fixes), audit_gnss(fixes).compared) == ([], 530)
 
 
 def test_a_spoofer_of_most_of_the_flight_is_not_taken_for_the_map():
@@ -92,11 +96,10 @@ def test_a_spoofer_of_most_of_the_flight_is_not_taken_for_the_map():
     assert found(flight(during(0, 90, (0, 25_000)))) == [span("jump", 0, 90)]
 
 
-@pytest.mark.parametrize("known", [True, False])
 @pytest.mark.parametrize("metres_a_second", [0.7, 5])
-def test_a_drift_is_traced_back_to_its_start(known, metres_a_second):
+def test_a_drift_is_traced_back_to_its_start(metres_a_second):
     ramp = np.maximum(TIMES - 50, 0)[:, None] * (metres_a_second, 0)
-    assert found(flight(ramp, known=known, pitch=-80)) == [span("drift", 50, 119.8, within=6)]
+    assert found(flight(ramp)) == [span("drift", 50, 119.8, within=6)]
 
 
 def test_a_drift_is_found_in_photos_too():

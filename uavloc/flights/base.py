@@ -10,6 +10,8 @@ from uavloc.arrays import Floats, Indices
 from uavloc.errors import InputError
 from uavloc.flights.frame import Frame
 from uavloc.flights.overrides import Overrides
+from uavloc.flights.recorded import Recorded
+from uavloc.flights.telemetry.records import Telemetry
 from uavloc.settings.flight import FlightSettings
 
 # Matroska rounds times to the millisecond, which must not push a frame into the tick before.
@@ -20,7 +22,8 @@ class Flight(ABC):
     """Frames in order, read as they are asked for. It holds no file open between reads.
 
     `files` is every input file, and `notes` what the user should know of them. It grows while
-    frames are read.
+    frames are read. `untied_log` is a dated log whose place in the flight's time is not known: its
+    records reach no frame, and `tied` gives them once the place is found.
     """
 
     is_video = False
@@ -29,6 +32,8 @@ class Flight(ABC):
         self.path = path
         self.files = [file for file in (settings.telemetry, settings.calibration) if file]
         self.notes: list[str] = []
+        self.untied_log: Telemetry | None = None
+        self.ignores_gnss = settings.ignore_gnss
         self._settings = settings
         self._overrides = Overrides(settings)
         self._chosen: Indices = np.empty(0, int)
@@ -58,6 +63,10 @@ class Flight(ABC):
     def cheap_names(self) -> set[str] | None:
         """The frames that `select` gets with the least decoding; None if all cost the same."""
         return None
+
+    def tied(self, names: Sequence[str], offset_s: float) -> tuple[list[Recorded], list[str]]:
+        """These frames' records if the flight starts `offset_s` into `untied_log`, and notes."""
+        raise NotImplementedError(f"{self.path} has no untied log")
 
     @abstractmethod
     def _index(self, name: str) -> int | None: ...

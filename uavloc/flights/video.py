@@ -9,6 +9,7 @@ from uavloc.flights.base import Flight
 from uavloc.flights.decoding import VideoPicture, decode, first_frame
 from uavloc.flights.frame import Frame
 from uavloc.flights.pixels import check_size, upright_size
+from uavloc.flights.recorded import Recorded
 from uavloc.flights.telemetry import read_telemetry
 from uavloc.flights.telemetry.join import join_video
 from uavloc.flights.timeline import open_video, read_timeline
@@ -52,15 +53,23 @@ class VideoFlight(Flight):
         self._choose(times_s)
         self._rows = self._join_subtitles()
         if settings.telemetry is not None:
-            self._rows.append(self._join(settings.telemetry, settings.time_offset_s))
+            self._rows += self._join(settings.telemetry, settings.time_offset_s)
         next(self.outline())  # a calibration that does not fit is refused now
 
-    def _join(self, path: Path, offset_s: float | None) -> Floats:
+    def _join(self, path: Path, offset_s: float | None) -> list[Floats]:
         telemetry = read_telemetry(path)
         timeline = self._timeline
         rows, notes = join_video(telemetry, timeline.times_s, timeline.created, offset_s)
         self.notes += telemetry.notes + notes
-        return rows
+        if rows is None:
+            self.untied_log = telemetry
+        return [] if rows is None else [rows]
+
+    def tied(self, names: Sequence[str], offset_s: float) -> tuple[list[Recorded], list[str]]:
+        assert self.untied_log is not None
+        rows, notes = join_video(self.untied_log, self._timeline.times_s, "", offset_s)
+        assert rows is not None
+        return [self._recorded(int(name), rows) for name in names], notes
 
     def _join_subtitles(self) -> list[Floats]:
         given = self._settings.telemetry
@@ -70,7 +79,7 @@ class VideoFlight(Flight):
             return []
         self.files.append(subtitles)
         try:
-            return [self._join(subtitles, None if given else self._settings.time_offset_s)]
+            return self._join(subtitles, None if given else self._settings.time_offset_s)
         except InputError as error:
             # Nobody asked for this file, and it may hold captions: the flight is good without it.
             self._note(f"the subtitles were not used. {error}")
@@ -97,8 +106,11 @@ class VideoFlight(Flight):
             else:
                 yield self._frame(index, VideoPicture(decoded), "")
 
+    def _recorded(self, index: int, *more: Floats) -> Recorded:
+        return self._overrides.recorded(*(rows[index].tolist() for rows in (*self._rows, *more)))
+
     def _frame(self, index: int, picture: VideoPicture | None, error: str) -> Frame:
-        recorded = self._overrides.recorded(*(rows[index].tolist() for rows in self._rows))
+        recorded = self._recorded(index)
         return Frame(
             str(index),
             float(self._timeline.times_s[index]),

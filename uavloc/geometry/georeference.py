@@ -54,6 +54,13 @@ def bearing_and_distance(a: ArrayLike, b: ArrayLike) -> tuple[Floats, Floats]:
     return np.asarray(bearing) % 360, np.asarray(metres)
 
 
+def east_north_m(a: ArrayLike, b: ArrayLike) -> Floats:
+    """(..., 2) of metres east and north, from each `a` to each `b`."""
+    bearing_deg, metres = bearing_and_distance(a, b)
+    bearing = np.radians(bearing_deg)
+    return np.stack([metres * np.sin(bearing), metres * np.cos(bearing)], axis=-1)
+
+
 @lru_cache(maxsize=32)
 def _transformer(source: str, target: str) -> Transformer:
     return Transformer.from_crs(source, target, always_xy=True)

@@ -15,6 +15,7 @@ from uavloc.outputs.summary import Summary
 from uavloc.runtime.progress import Progress, silent
 from uavloc.settings import Settings
 from uavloc.track.flight import locate_flight
+from uavloc.track.synchronization import with_log_aligned
 from uavloc.version import __version__
 
 FINGERPRINT_FILE = ".fingerprint"
@@ -75,6 +76,7 @@ def run_job(
         job.output, overwrite=overwrite, resume=resume, marker=RUN_FILE, key=key
     ) as (folder, journal):
         track = locate_flight(flight, site, job.settings, progress=progress, work_dir=journal)
+        track = with_log_aligned(track, flight)
         seconds_by_stage = {
             "flight": opened - started,
             "map": mapped - opened,

@@ -1,9 +1,9 @@
 """Whether the recorded GNSS positions agree with where the camera says that it was.
 
-Each frame gives a residual, recorded less visual, in metres east and north. What an honest log
-could show is taken out of it: a constant offset of the map, a clock that is a little off, and the
-way from the image centre to the camera where only the centre is known. What remains must lie
-within the receiver's noise and the frame's own error radius.
+Each frame with a camera position gives a residual, recorded less visual, in metres east and north.
+What an honest log could show is taken out of it: one offset of the map and one lag of the clock,
+both for the whole flight, and the time between the receiver's reports. What remains must lie
+within the receiver's noise and the camera's own error radius.
 """
 
 from collections.abc import Sequence
@@ -13,21 +13,17 @@ from typing import Literal
 import numpy as np
 
 from uavloc.arrays import Floats, Mask
-from uavloc.geometry.georeference import bearing_and_distance, distance_m
-from uavloc.outputs.homographies import Placements
+from uavloc.geometry.georeference import east_north_m
 from uavloc.track.fix import Fix
+from uavloc.track.synchronization import LARGEST_OFFSET_M, RECEIVER_M, USUAL_OFFSET_M
 
-# An unaided receiver in the open stays within about 5 m; some logs round to 0.0001 degree too.
-_RECEIVER_M = 8.0
 # Receivers report as seldom as once a second, and logs are aligned with video no better.
 _CLOCK_S = 1.0
-# Satellite imagery usually lies within this of the truth; three times as far is worth a warning.
-_USUAL_OFFSET_M = 10.0
-_LARGEST_OFFSET_M = 30.0
-# With no focal length: the longest usual lens in image widths (35 mm equivalent), and the tilt that
-# a homography may hide when it has perspective terms, and when it was fitted without them.
-_LONGEST_FOCAL = 1.0
-_HIDDEN_TILT_DEG, _UNFITTED_TILT_DEG = 4.0, 12.0
+_LAGS_S = np.linspace(-_CLOCK_S, _CLOCK_S, 21)
+_QUICKEST_REPORTS_S = 0.3  # quicker ones are a filter's, which trails by as much in a turn
+# On a straight leg a lag and an offset look alike. The largest of either counts as this share of
+# frames that disagree, which is enough to choose between them and too little to overrule a turn.
+_TIE_BREAK = 0.01
 # Faults closer together than this are one interval, and a briefer gap in the log is no dropout.
 _GAP_S = 1.5
 # A departure that lasts under a second may be one poor pose; it counts at this many tolerances.
@@ -60,13 +56,11 @@ class Audit:
 
     intervals: list[Interval]
     distances_m: Floats = field(repr=False)
-    """By frame, the distance between the two after the offset; NaN where not compared."""
+    """By frame, how far apart the two are after the offset and lag; NaN where not compared."""
     compared: int = 0
-    """Frames with both a recorded and a visual position."""
-    centre_only: int = 0
-    """Of those, the frames whose camera position is unknown."""
+    """Frames with both a recorded position and a located camera."""
     offset_m: tuple[float, float] | None = None
-    """Recorded less visual, east and north; known only from camera positions."""
+    """Recorded less visual, east and north."""
     tolerance_m: float | None = None
     """The median departure that would have passed unnoticed."""
 
@@ -80,37 +74,34 @@ def audit_gnss(fixes: Sequence[Fix]) -> Audit | None:
     clock, timed = _clock(fixes)
     distances_m = np.full(len(fixes), np.nan)
     spans: list[tuple[Kind, int, int]] = [("dropout", *s) for s in _gaps(has_gnss, clock, timed)]
-    rows = np.flatnonzero(has_gnss & [fix.placed for fix in fixes])
+    cameras = np.array([(f.camera_lat, f.camera_lon, f.camera_error_m) for f in fixes], float)
+    rows = np.flatnonzero(has_gnss & np.isfinite(cameras).all(axis=1))
     if not len(rows):
         return Audit([_interval(fixes, distances_m, *span) for span in spans], distances_m)
 
-    chosen, times = [fixes[row] for row in rows.tolist()], clock[rows]
-    visual, error_m, lever, centre_only = _visual_positions(chosen)
-    residual = _east_north(visual, recorded[rows])
-    tolerance_m = _RECEIVER_M + error_m
-    offset = _map_offset(residual - _nearest_on(lever, residual, 0), tolerance_m)
-    residual -= offset
+    visual, times, tolerance_m = cameras[rows, :2], clock[rows], RECEIVER_M + cameras[rows, 2]
+    residual = east_north_m(visual, recorded[rows])
+    velocity = _velocity(visual, times) if timed else np.zeros_like(residual)
+    lag_s, offset = _lag_and_offset(residual, velocity, tolerance_m)
+    residual += lag_s * velocity - offset
     distances_m[rows] = _length(residual)
 
-    slip = _velocity(visual, times) * _CLOCK_S if timed else np.zeros_like(residual)
-    unexplained = residual - _nearest_on(lever, residual, 0)
-    unexplained -= _nearest_on(slip, unexplained, -1)
+    slip = velocity * _report_interval_s(recorded[has_gnss], clock[has_gnss]) / 2
+    unexplained = residual - _nearest_within(slip, residual)
     excess = _length(unexplained) / tolerance_m
     honest, earliest = excess <= 1, 0
     for first, last in _departures(excess, times):
         kind, start = _classify(residual, recorded[rows], times, earliest, first, last)
         earliest = last + 1
         spans.append((kind, int(rows[start]), int(rows[last])))
-    if _length(offset) > _LARGEST_OFFSET_M:
+    if _length(offset) > LARGEST_OFFSET_M:
         agreeing = rows[honest] if honest.any() else rows
         distances_m[rows] = _length(residual + offset)
         spans.append(("offset", int(agreeing[0]), int(agreeing[-1])))
-    known = not centre_only[honest].all()
     return Audit(
         [_interval(fixes, distances_m, *span) for span in sorted(spans, key=lambda s: s[1])],
         compared=len(rows),
-        centre_only=int(centre_only.sum()),
-        offset_m=(round(float(offset[0]), 2), round(float(offset[1]), 2)) if known else None,
+        offset_m=(round(float(offset[0]), 2), round(float(offset[1]), 2)),
         tolerance_m=round(float(np.median(tolerance_m)), 1),
         distances_m=distances_m,
     )
@@ -136,53 +127,21 @@ def _gaps(has_gnss: Mask, clock: Floats, timed: bool) -> list[tuple[int, int]]:
     return [(a, b) for a, b in _runs(~has_gnss) if not timed or around[b + 2] - around[a] > _GAP_S]
 
 
-def _visual_positions(fixes: Sequence[Fix]) -> tuple[Floats, Floats, Floats, Mask]:
-    """Position, error radius, the furthest that the camera is from it, and which are centres."""
-    cameras = [(f.camera_lat, f.camera_lon, f.camera_error_m or f.error_m) for f in fixes]
-    table = np.array(cameras, float)
-    centre_only = np.isnan(table[:, 0])
-    lever = np.zeros((len(fixes), 2))
-    if centred := [fix for fix, only in zip(fixes, centre_only, strict=True) if only]:
-        table[centre_only] = [(f.center_lat, f.center_lon, f.error_m) for f in centred]
-        lever[centre_only], hidden_m = _way_to_camera(centred)
-        table[centre_only, 2] += hidden_m
-    return table[:, :2], np.nan_to_num(table[:, 2]), lever, centre_only
-
-
-def _way_to_camera(fixes: Sequence[Fix]) -> tuple[Floats, Floats]:
-    """From the centre to the camera for the longest likely lens, and the doubt in it, in metres.
-
-    With a focal length of f pixels, the point under the camera is seen f² p from the image centre,
-    p being the homography's perspective terms over its depth there. An unknown lens therefore
-    leaves the camera anywhere on one straight segment that starts at the centre.
-    """
-    frames = Placements(fixes)
-    matrices, middle, centres = frames.homographies, frames.middles, frames.beside_middle(0, 0)
-    pixel_m = distance_m(centres, frames.beside_middle(1, 0))
-    heights_m = np.array([fix.recorded.height_m or 0 for fix in fixes])
-    focal = np.maximum(_LONGEST_FOCAL * frames.sizes.max(axis=1), heights_m / pixel_m)
-    depth = np.einsum("nj,nj->n", matrices[:, 2, :2], middle) + matrices[:, 2, 2]
-    perspective = matrices[:, 2, :2] / depth[:, None]
-    lever = _east_north(centres, frames.to_lat_lon(middle + focal[:, None] ** 2 * perspective))
-    fitted = focal * _length(perspective) > np.radians(0.1)
-    tilt = np.radians(np.where(fitted, _HIDDEN_TILT_DEG, _UNFITTED_TILT_DEG))
-    return lever, focal * pixel_m * np.tan(tilt)
-
-
-def _east_north(start: Floats, end: Floats) -> Floats:
-    bearing, metres = bearing_and_distance(start, end)
-    angle = np.radians(bearing)
-    return np.column_stack([metres * np.sin(angle), metres * np.cos(angle)])
-
-
 def _length(vectors: Floats) -> Floats:
     return np.asarray(np.hypot(vectors[..., 0], vectors[..., 1]))
 
 
-def _nearest_on(segments: Floats, points: Floats, start: float) -> Floats:
-    """The point nearest each of `points` on its segment from `start` times it to once it."""
-    share = (points * segments).sum(axis=1) / np.maximum((segments**2).sum(axis=1), 1e-12)
-    return np.asarray(np.clip(share, start, 1)[:, None] * segments)
+def _nearest_within(reach: Floats, points: Floats) -> Floats:
+    """The point nearest each of `points` on its segment from minus `reach` to `reach`."""
+    share = (points * reach).sum(axis=1) / np.maximum((reach**2).sum(axis=1), 1e-12)
+    return np.asarray(np.clip(share, -1, 1)[:, None] * reach)
+
+
+def _report_interval_s(recorded: Floats, times: Floats) -> float:
+    """How long a position usually stands, which is how stale one may be."""
+    steps_s = np.diff(times[1:][np.diff(recorded, axis=0).any(axis=1)])
+    usual_s = float(np.median(steps_s)) if len(steps_s) else _CLOCK_S
+    return min(max(usual_s, _QUICKEST_REPORTS_S), _CLOCK_S)
 
 
 def _velocity(visual: Floats, times: Floats) -> Floats:
@@ -190,20 +149,34 @@ def _velocity(visual: Floats, times: Floats) -> Floats:
     before = np.maximum(np.searchsorted(times, times - _CLOCK_S / 2) - 1, 0)
     after = np.minimum(np.searchsorted(times, times + _CLOCK_S / 2), len(times) - 1)
     span_s = np.maximum(times[after] - times[before], _CLOCK_S / 2)
-    return np.asarray(_east_north(visual[before], visual[after]) / span_s[:, None])
+    return np.asarray(east_north_m(visual[before], visual[after]) / span_s[:, None])
 
 
-def _map_offset(residual: Floats, tolerance_m: Floats) -> Floats:
+def _lag_and_offset(
+    residual: Floats, velocity: Floats, tolerance_m: Floats
+) -> tuple[float, Floats]:
+    """The seconds by which the log trails the frames, and the map's offset, that fit most frames.
+
+    A lag that could differ from frame to frame would hide a spoof that runs along the track.
+    """
+    step = len(residual) // 1000 + 1
+    shifted = residual[::step] + _LAGS_S[:, None, None] * velocity[::step]
+    offsets = np.array([_map_offset(each, tolerance_m[::step]) for each in shifted])
+    excess = np.minimum(_length(shifted - offsets[:, None]) / tolerance_m[::step], 1)
+    sizes = (_LAGS_S / _CLOCK_S) ** 2 + np.minimum(_length(offsets) / LARGEST_OFFSET_M, 2) ** 2
+    best = np.argmin((excess**2).mean(axis=1) + _TIE_BREAK * sizes)
+    return float(_LAGS_S[best]), offsets[best]
+
+
+def _map_offset(sample: Floats, tolerance_m: Floats) -> Floats:
     """The residual that most frames share, small ones being far likelier to be the map's.
 
     A median would side with the spoofer of more than half the flight.
     """
-    step = len(residual) // 1000 + 1
-    sample, tolerance_m = residual[::step], tolerance_m[::step]
     candidates = sample[:: len(sample) // 100 + 1]
     # Half the tolerance, so that a steady stretch outweighs the slow ramp that leaves it.
     agree = _length(sample - candidates[:, None]) <= tolerance_m / 2
-    likelihood = agree.sum(axis=1) / (1 + (_length(candidates) / _USUAL_OFFSET_M) ** 2)
+    likelihood = agree.sum(axis=1) / (1 + (_length(candidates) / USUAL_OFFSET_M) ** 2)
     offset: Floats = candidates[np.argmax(likelihood)]
     for _ in range(3):
         near = _length(sample - offset) <= tolerance_m

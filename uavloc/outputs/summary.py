@@ -33,7 +33,6 @@ def summarize(shapes: Shapes, audit: Audit | None, notes: Sequence[str]) -> Summ
         and {
             "intervals": [asdict(interval) for interval in audit.intervals],
             "compared": audit.compared,
-            "centre_only": audit.centre_only,
             "offset_m": audit.offset_m and list(audit.offset_m),
             "tolerance_m": audit.tolerance_m,
         },
@@ -79,7 +78,7 @@ def gnss_verdict(gnss: Mapping[str, Any]) -> str:
         found = ", ".join(f"{n:,} {kind}{'s' * (n > 1)}" for kind, n in kinds.items())
         return f"Found {found}."
     if not gnss["compared"]:
-        return "Not checked: no placed frame has a recorded position."
+        return "Not checked: no frame has both a located camera and a recorded position."
     return f"Agrees with the visual track on the {gnss['compared']:,} frames compared."
 
 
@@ -90,8 +89,6 @@ def gnss_caveats(gnss: Mapping[str, Any]) -> list[str]:
     caveats = [f"Departures under {gnss['tolerance_m']:.0f} m pass unnoticed."]
     if gnss["offset_m"]:
         caveats.append(f"Map and log are a constant {np.hypot(*gnss['offset_m']):.1f} m apart.")
-    if 2 * gnss["centre_only"] > gnss["compared"]:
-        caveats.append("With the focal length (--focal35) the check would be tighter.")
     if any(interval["kind"] == "offset" for interval in gnss["intervals"]):
         caveats.append("So large an offset means that the map or the receiver is wrong throughout.")
     return caveats

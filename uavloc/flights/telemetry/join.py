@@ -18,8 +18,8 @@ _TOLD_SHARE = 0.02  # of frames without a record: fewer are only the ragged ends
 
 def join_video(
     telemetry: Telemetry, times_s: Floats, created: str, offset_s: float | None
-) -> tuple[Floats, list[str]]:
-    """A row of `FIELDS` for each frame, and notes for the user."""
+) -> tuple[Floats | None, list[str]]:
+    """A row of `FIELDS` for each frame, or None for a dated log that nothing ties; and notes."""
     notes: list[str] = []
     indices = _frame_indices(telemetry, len(times_s)) if offset_s is None else None
     if indices is not None:
@@ -34,6 +34,11 @@ def join_video(
             )
         if offset_s is None:
             offset_s, how = _video_offset_s(telemetry, created)
+            if offset_s is None:
+                return None, [
+                    f"nothing ties {telemetry.path} to the video's time, so it does not help to "
+                    "locate the frames: pass --time-offset if you know where the video starts"
+                ]
             if how:
                 notes.append(
                     f"the video is taken to start {offset_s:.1f} s into {telemetry.path}, {how}: "
@@ -93,8 +98,8 @@ def _frame_indices(telemetry: Telemetry, count: int) -> Indices | None:
     return indices if (found >= 0).any() else None
 
 
-def _video_offset_s(telemetry: Telemetry, created: str) -> tuple[float, str]:
-    """Where in the telemetry the video starts, and the reason if that is an inference."""
+def _video_offset_s(telemetry: Telemetry, created: str) -> tuple[float | None, str]:
+    """Where in the telemetry the video starts if known, and the reason if that is an inference."""
     if telemetry.clock_s is not None:
         with suppress(ValueError):
             offset_s = epoch_s(created) - telemetry.clock_s
@@ -102,7 +107,9 @@ def _video_offset_s(telemetry: Telemetry, created: str) -> tuple[float, str]:
                 return offset_s, "by the two files' clocks"
     if telemetry.video_start_s is not None:
         return telemetry.video_start_s, "where the log's first recording starts"
-    own_axis = telemetry.clock_s is None and telemetry.format in ("DJI SRT", "CSV")
+    if telemetry.clock_s is not None:
+        return None, ""
+    own_axis = telemetry.format in ("DJI SRT", "CSV")
     return 0.0, "" if own_axis else "for want of a common clock"
 
 
