@@ -6,11 +6,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL.JpegImagePlugin import JpegImageFile
 
 from uavloc.arrays import Image, Size
 from uavloc.errors import InputError
 from uavloc.flights.frame import Picture
+from uavloc.flights.jpeg import DamagedJpegError, decode_jpeg
 from uavloc.flights.metadata import PILLOW_ERRORS, Header
 from uavloc.flights.pixels import shrink, to_8_bit, upright, with_channels
 
@@ -55,13 +55,12 @@ def _shared_jpeg(picture: JpegPicture, reduction: int) -> Image:
 
 
 def _decode_jpeg(picture: JpegPicture, reduction: int, colour: bool) -> Image:
-    mode = "RGB" if colour else "L"
-    width, height = picture.size
     try:
-        with JpegImageFile(picture.path) as image:
-            image.decodermaxblock = 1 << 20  # the GIL is taken back after each block
-            image.draft(mode, (width // reduction, height // reduction))
-            return np.asarray(image if image.mode == mode else image.convert(mode))
+        return decode_jpeg(picture.path.read_bytes(), picture.size, reduction, colour)
+    except DamagedJpegError as error:
+        raise InputError(
+            f"{picture.path} is cut short or damaged ({error}): copy or export it again"
+        ) from error
     except PILLOW_ERRORS as error:
         raise _broken(picture.path) from error
 
