@@ -5,8 +5,10 @@ import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import cv2
+import numpy as np
 import pytest
 
 from tests.views import altered, miss_m, settings, shoot
@@ -16,6 +18,7 @@ from uavloc.features import weights
 
 POSE = Pose(east_m=-220, north_m=220, height_m=120, heading_deg=100)
 ONLY_LEARNED = settings(search={"learned": True, "proposers": ["learned"]})
+FILTERED = []
 has_extra = bool(find_spec("torch") and find_spec("kornia"))
 
 
@@ -29,6 +32,20 @@ def test_learned_features_place_a_frame_and_are_kept_with_the_map(site, landscap
     assert kept
     assert Localizer(Map.open(corner.path), ONLY_LEARNED).locate(shot.image).score == fix.score
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
+
+
+def noting(matches):
+    FILTERED.append(len(matches))
+    return np.ones(len(matches), bool)
+
+
+@pytest.mark.skipif(not (has_extra and "UAVLOC_MODELS" in os.environ), reason="needs the model")
+def test_the_chosen_filter_sifts_learned_matches(site, landscape, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "own_filter", SimpleNamespace(noting=noting))
+    corner = altered(landscape, tmp_path, lambda rgb: rgb[:590, :590])
+    chosen = settings(search=ONLY_LEARNED.search.model_dump(), filter={"name": "own_filter:noting"})
+    assert Localizer(corner, chosen).locate(shoot(site, POSE).image).placed
+    assert FILTERED
 
 
 def test_a_run_goes_on_without_the_model_and_says_so(site, tmp_path, monkeypatch):

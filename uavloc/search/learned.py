@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from threading import Lock
@@ -20,10 +19,12 @@ from uavloc.geometry.homography import scaling, transform, translation
 from uavloc.geometry.matches import Matches
 from uavloc.io.npfile import load_arrays, save_arrays
 from uavloc.maps.store.map import Map
+from uavloc.runtime.tasks import Task, together
 from uavloc.runtime.threads import Mapper, thread_pool
 from uavloc.search.agreement import agreed_places
 from uavloc.search.keypoints import fit_matches
 from uavloc.search.region import Box, Hint, Region
+from uavloc.settings.filters import FilterSettings
 
 Tile = tuple[int, int, int]
 """A level, and the column and row of a tile in it."""
@@ -42,6 +43,7 @@ _MAX_TILES = 60
 """About 40 s of CPU, once. Levels finer than this allows are left out."""
 _MIN_LEVEL_PX = 300
 _PLACES, _MIN_SUPPORT = 3, 8
+_VIEW_WORK, _TILE_WORK = 200.0, 5.0
 _BORDER = np.ones((9, 9), np.uint8)
 
 
@@ -62,22 +64,29 @@ class LearnedProposer:
         self._lock = Lock()
         self._loaded: dict[Tile, Features] = {}
 
-    def guesses(self, view: View, hint: Hint, mapper: Mapper) -> Iterator[list[Floats]]:
-        """Batches of places, starting from the hinted heading."""
+    def batches(
+        self, view: View, hint: Hint, chosen: FilterSettings, mapper: Mapper
+    ) -> Iterator[Task[list[Floats]]]:
+        """Batches of places, starting from the hinted heading. Their steps take up to seconds."""
         tiles = self._tiles(hint)
         if not tiles:
             return
         target = self._features(tiles)
+
+        def batch(span: float, angles: Floats) -> Task[list[Floats]]:
+            trials = (self._places(view, target, chosen, span, angle) for angle in angles)
+            return list(chain(*(yield from together(trials, mapper))))
+
         for span, headings_deg in _TRIALS:
-            angles = (hint.angle or 0) + np.radians(headings_deg)
-            yield list(chain(*mapper(partial(self._places, view, target, span), angles)))
+            yield batch(span, (hint.angle or 0) + np.radians(headings_deg))
 
     def _places(
-        self, view: View, target: list[Features], span: float, angle: float
-    ) -> list[Floats]:
+        self, view: View, target: list[Features], chosen: FilterSettings, span: float, angle: float
+    ) -> Task[list[Floats]]:
         matches = self._matches(view, span, angle, target)
-        found = fit_matches(matches[filter_matches(matches, "iplv")], view)
-        places = agreed_places(matches, _PLACES, _MIN_SUPPORT)
+        found = fit_matches(matches[filter_matches(matches, None, chosen)], view)
+        places = yield from agreed_places(matches, _PLACES, _MIN_SUPPORT)
+        yield _VIEW_WORK + _TILE_WORK * len(target)
         return [found.grid_from_view, *places] if found else places
 
     def _matches(self, view: View, span: float, angle: float, target: list[Features]) -> Matches:

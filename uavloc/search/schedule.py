@@ -8,6 +8,7 @@ import numpy as np
 from uavloc.arrays import Floats
 from uavloc.features.view import View
 from uavloc.maps.store.map import Map
+from uavloc.runtime.tasks import Task
 from uavloc.runtime.threads import Mapper
 from uavloc.search.region import Hint, Region
 from uavloc.search.sweep import Block, Sweep
@@ -22,7 +23,7 @@ _GUESSES = 14
 
 @dataclass
 class Budget:
-    """Work left, in blocks of a plain frame's sweep (about 10 ms each)."""
+    """Work left, in blocks of a plain frame's sweep (about 4 ms each)."""
 
     blocks: float
 
@@ -39,7 +40,7 @@ class Schedule:
     def finished(self) -> bool:
         return not self._pending
 
-    def guesses(self, budget: Budget, share: float = 1.0) -> Iterator[list[Floats]]:
+    def batches(self, budget: Budget, share: float = 1.0) -> Iterator[Task[list[Floats]]]:
         """Batches of the best places, for up to this share of what is left of the budget."""
         floor = budget.blocks * (1 - share)
         while self._pending and budget.blocks > floor:

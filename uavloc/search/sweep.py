@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import cv2
 import numpy as np
@@ -16,6 +15,7 @@ from uavloc.geometry.homography import centre, corners, similarity, transform, t
 from uavloc.maps.store.map import Map
 from uavloc.maps.store.warping import map_as_seen
 from uavloc.runtime.compiled import kernel
+from uavloc.runtime.tasks import Task
 from uavloc.runtime.threads import Mapper
 from uavloc.search.region import Box
 
@@ -28,6 +28,7 @@ _HEADING_STEP_PX = 4.2
 _HEADING_HINT_SINE = 0.3  # a compass is good to about 17 degrees
 _BLOCK_PX = 256
 _FIELD_COST, _PLAIN_COST = 24, 48  # in pairs of headings: preparing a block; all of a plain one
+_TEMPLATE_WORK, _BLOCK_WORK = 0.4, 4.0
 _PEAKS_PER_BLOCK = 6
 _PEAK_SPACING = 3
 # The finest detail is the first to be lost between two headings or scales, so it is not correlated.
@@ -75,17 +76,23 @@ class Sweep:
         middle: Floats,
         ground_spans: Sequence[float],
         angle: float | None = None,
-    ) -> list[Floats]:
+    ) -> Task[list[Floats]]:
         """The best places within about a footprint of a point, best first."""
         sweep, (x, y) = cls(view, site, small=True), middle
         blocks = [next(sweep.blocks(span, (x, y, x, y), angle)) for span in ground_spans]
-        return sweep.best(blocks, _PEAKS_PER_BLOCK)
+        return (yield from sweep.best(blocks, _PEAKS_PER_BLOCK))
 
-    def best(self, blocks: Sequence[Block], count: int, mapper: Mapper = map) -> list[Floats]:
+    def best(self, blocks: Sequence[Block], count: int, mapper: Mapper = map) -> Task[list[Floats]]:
         """The best places in these blocks, best first, as homographies from view to grid."""
         missing = {i for block in blocks for i in self._headings(block)} - self._templates.keys()
-        self._templates.update(zip(missing, mapper(self._template, missing), strict=True))
-        places = sorted(chain.from_iterable(mapper(self._scan, blocks)), key=lambda p: -p[0])
+        for index, template in zip(missing, mapper(self._template, missing), strict=True):
+            self._templates[index] = template
+            yield _TEMPLATE_WORK * (self._side / _BLOCK_PX) ** 2
+        places = []
+        for block, peaks in zip(blocks, mapper(self._scan, blocks), strict=True):
+            places += peaks
+            yield _BLOCK_WORK * self.cost([block])
+        places.sort(key=lambda place: -place[0])
         return [guess for _, guess in places[:count]]
 
     def cost(self, blocks: Sequence[Block]) -> float:

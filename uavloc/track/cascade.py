@@ -1,25 +1,37 @@
-"""The proposers from cheapest to dearest, until the verifier accepts a place."""
+"""The proposers from cheapest to dearest, until a place is accepted."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from uavloc.arrays import Floats
 from uavloc.features.view import View
+from uavloc.maps.store.map import Map
 from uavloc.runtime.tasks import Task
+from uavloc.runtime.threads import Mapper
 from uavloc.search.keypoints import KeypointSearch
 from uavloc.search.loading import LearnedExtra
-from uavloc.search.region import Hint
+from uavloc.search.region import Region
 from uavloc.settings import Settings
-from uavloc.track.verdict import Candidate, Verifier
+from uavloc.track.candidates import Candidates, Found
+from uavloc.track.hints import hint_for
+from uavloc.track.picture import Picture
+from uavloc.track.tilts import best_tilt
 from uavloc.verify.reasons import Reason, Refused
 
 # The shares of the remaining budget that the first view, and then each trial tilt, is swept with.
 # The first view has what is left at the end.
 _FIRST_SHARE, _TILT_SHARE = 0.25, 0.2
+# No further guess can lift these.
+_FINAL = (Reason.AMBIGUOUS, Reason.MIRRORED)
+# A search that stopped short is a likelier cause than these.
+_WEAK = (Reason.NOT_FOUND, Reason.COMMONPLACE, Reason.PARTIAL)
+_SAME_MIDDLE_SPANS = 0.05
 
-_BATCH_WORK = (40.0, 400.0)
-
-Proposal = tuple[Verifier, list[Floats], str]
+Batch = Task[list[Floats]]
+"""Works out some guesses at grid_from_view."""
+Proposal = tuple[Candidates, Batch, str]
 
 
 @dataclass(frozen=True)
@@ -30,75 +42,102 @@ class Effort:
     learned: bool = True
 
 
+@dataclass
 class Cascade:
-    """One search. `verifiers` has one for each rectification to try, the likeliest first."""
+    """One search for one picture. With `may_tilt`, its tilt is unknown and is found on the way."""
 
-    def __init__(
-        self,
-        verifiers: Iterator[Verifier],
-        hint: Callable[[View], Hint],
-        settings: Settings,
-        learned: LearnedExtra,
-    ) -> None:
-        self._verifiers, self._hint, self._learned = verifiers, hint, learned
-        self._settings, self._proposers = settings, settings.search.proposers
-        self._reason = Reason.NOT_FOUND
+    picture: Picture
+    site: Map
+    region: Region
+    settings: Settings
+    learned: LearnedExtra
+    mapper: Mapper
+    last: Floats | None
+    may_tilt: bool
+    _stopped_short: bool = False
 
-    def run(self, effort: Effort) -> Task[tuple[View, Candidate] | Refused]:
-        """The accepted place and the view that it is for, or the reason that there is none."""
-        doubt = None
-        for verifier, guesses, method in self._proposals(effort):
-            winner = verifier.judge(guesses, method)
-            yield _BATCH_WORK[method == "sweep"]
-            if winner:
-                return verifier.view, winner
-            doubt = verifier.doubt or doubt
-            if verifier.settled:
-                break
-        stopped_short = self._reason == Reason.OUT_OF_BUDGET and doubt == Reason.COMMONPLACE
-        return Refused(self._reason if stopped_short or not doubt else doubt)
+    def run(self, views: Iterator[View], effort: Effort) -> Task[Found | Refused]:
+        """`views` are the rectifications to try, the likeliest first."""
+        reason = Reason.NOT_FOUND
+        for candidates, batch, method in self._proposals(views, effort):
+            outcome = yield from self._judged(candidates, (yield from batch), method)
+            if isinstance(outcome, Found):
+                return outcome
+            if outcome.reason in _FINAL:
+                return outcome
+            if outcome.reason is not Reason.NOT_FOUND:
+                reason = outcome.reason
+        return Refused(Reason.OUT_OF_BUDGET if self._stopped_short and reason in _WEAK else reason)
 
-    def _proposals(self, effort: Effort) -> Iterator[Proposal]:
-        first = next(self._verifiers)
+    def _judged(
+        self, candidates: Candidates, guesses: Sequence[Floats], method: str
+    ) -> Task[Found | Refused]:
+        before = candidates.partial
+        outcome = yield from candidates.judge(guesses, method)
+        if isinstance(outcome, Found):
+            held: Found | None = outcome
+        elif candidates.partial not in (None, before) and outcome.reason not in _FINAL:
+            held = candidates.partial  # under a wrong tilt, the right place is partial too
+        else:
+            return outcome
+        if not (self.may_tilt and held):
+            return outcome
+        tilted = yield from best_tilt(self.picture, held, self.site, self.mapper)
+        if tilted is held:
+            return outcome
+        guess = tilted.registration.grid_from_view
+        verdict = yield from self._candidates(tilted.view).judge([guess], held.method)
+        if isinstance(verdict, Found) or isinstance(outcome, Refused):
+            return verdict
+        # A better match that does not stand leaves the first one standing only if they are one.
+        moved = np.hypot(*(tilted.middle - held.middle)) > _SAME_MIDDLE_SPANS * held.span
+        return Refused(Reason.AMBIGUOUS) if moved else outcome
+
+    def _candidates(self, view: View) -> Candidates:
+        return Candidates(view, self.site, self.region, self.mapper)
+
+    def _proposals(self, views: Iterator[View], effort: Effort) -> Iterator[Proposal]:
+        first = self._candidates(next(views))
         yield from self._by_keypoints(first)
         if not effort.blocks:
             return
-        from uavloc.search.schedule import Budget, Schedule  # slow to import
+        hint = hint_for(first.view, self.picture, self.site, self.last)
+        sweep = None
+        if "sweep" in self.settings.search.proposers:
+            from uavloc.search.schedule import Budget, Schedule  # slow to import
 
-        budget = Budget(effort.blocks if "sweep" in self._proposers else 0)
-        sweep = Schedule(first.view, first.site, first.region, self._hint(first.view), first.mapper)
-        yield from _labelled(first, sweep.guesses(budget, _FIRST_SHARE), "sweep")
-        if effort.learned and first.view.frames == 1 and (learned := self._learned.proposer()):
-            yield from _labelled(
-                first, learned.guesses(first.view, self._hint(first.view), first.mapper), "learned"
-            )
-        for tilted in self._verifiers:
+            budget = Budget(effort.blocks)
+            sweep = Schedule(first.view, self.site, self.region, hint, self.mapper)
+            yield from _labelled(first, sweep.batches(budget, _FIRST_SHARE), "sweep")
+        if effort.learned and first.view.frames == 1 and (learned := self.learned.proposer()):
+            batches = learned.batches(first.view, hint, self.settings.filter, self.mapper)
+            yield from _labelled(first, batches, "learned")
+        for tilted in map(self._candidates, views):
             yield from self._by_keypoints(tilted)
-            hint = self._hint(tilted.view)
-            schedule = Schedule(tilted.view, tilted.site, tilted.region, hint, tilted.mapper)
-            guesses = schedule.guesses(budget, _TILT_SHARE)
-            yield from _labelled(tilted, guesses, "sweep")
-        yield from _labelled(first, sweep.guesses(budget), "sweep")
-        if "sweep" in self._proposers and not sweep.finished:
-            self._reason = Reason.OUT_OF_BUDGET
+            if sweep:
+                hint = hint_for(tilted.view, self.picture, self.site, self.last)
+                schedule = Schedule(tilted.view, self.site, self.region, hint, self.mapper)
+                yield from _labelled(tilted, schedule.batches(budget, _TILT_SHARE), "sweep")
+        if sweep:
+            yield from _labelled(first, sweep.batches(budget), "sweep")
+            self._stopped_short = not sweep.finished
 
-    def _by_keypoints(self, verifier: Verifier) -> Iterator[Proposal]:
-        if not {"filtered", "single-match"} & set(self._proposers):
-            return
-        searches = []
-        for quick in (True, False):
-            searches.append(
-                KeypointSearch(verifier.view, verifier.site, verifier.region, quick=quick)
-            )
-            if "filtered" in self._proposers and (found := searches[-1].filtered(self._settings)):
-                yield verifier, [found.grid_from_view], self._settings.filter.name
-        if "single-match" in self._proposers:
-            yield from _labelled(
-                verifier, (s.single_matches() for s in searches[::-1]), "single-match"
-            )
+    def _by_keypoints(self, candidates: Candidates) -> Iterator[Proposal]:
+        quick, full = (
+            KeypointSearch(candidates.view, self.site, self.region, quick=quick)
+            for quick in (True, False)
+        )
+        if "filtered" in self.settings.search.proposers:
+            batches = (self._filtered(search) for search in (quick, full))
+            yield from _labelled(candidates, batches, self.settings.filter.name)
+        if "single-match" in self.settings.search.proposers:
+            batches = (search.single_matches() for search in (full, quick))
+            yield from _labelled(candidates, batches, "single-match")
+
+    def _filtered(self, search: KeypointSearch) -> Batch:
+        found = yield from search.filtered(self.settings)
+        return [found.grid_from_view] if found else []
 
 
-def _labelled(
-    verifier: Verifier, batches: Iterable[list[Floats]], method: str
-) -> Iterator[Proposal]:
-    return ((verifier, guesses, method) for guesses in batches)
+def _labelled(candidates: Candidates, batches: Iterable[Batch], method: str) -> Iterator[Proposal]:
+    return ((candidates, batch, method) for batch in batches)

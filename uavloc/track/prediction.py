@@ -1,12 +1,16 @@
 """Verifying a predicted place. It alone narrows the area that chance has to work in."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from uavloc.arrays import Floats
 from uavloc.features.view import View
 from uavloc.geometry.homography import angle_at, centre, transform
 from uavloc.maps.store.map import Map
-from uavloc.verify.chance import LEAD, threshold
+from uavloc.runtime.tasks import Task, together
+from uavloc.verify.decision import PLACES_PER_FOOTPRINT, Accepted, Evidence, decide
+from uavloc.verify.reasons import Reason, Refused
 from uavloc.verify.registration import (
     COARSE_SPAN,
     Registration,
@@ -17,51 +21,70 @@ from uavloc.verify.registration import (
 
 _SIGMAS = 3.0
 _FINE_REACH_PX, _MAX_REACH_PX = 1.5, 8  # in coarse pixels
-# Below this the view may be holding on to one roof or one road, and the surroundings are swept.
-_CLEAR_SCORE = 8.5
-_SWEPT_SCALES = (0.87, 1.0, 1.15)
-_SWEPT_SPANS = 0.3  # how far from the prediction, at least, a swept place may be
-_SWEPT_FOOTPRINTS = 0.01  # what that is worth, as one heading and three scales
+_SCALE_STEP = 1.15
+_SWEPT_PX = 0.3 * COARSE_SPAN  # how far from the prediction, at least, a swept place may be
 
 
-def register_near(view: View, site: Map, guess: Floats, sigma: float) -> Registration | None:
+def register_near(
+    view: View, site: Map, guess: Floats, sigma: float
+) -> Task[Registration | Refused]:
     """The view on the map, if it verifies near a guess that is good to `sigma` grid pixels."""
     if not is_plausible(view, site, guess):
-        return None
-    span = view.ground_span(guess) / np.sqrt(view.frames)
-    reach = _SIGMAS * sigma / span * COARSE_SPAN
-    start = guess
+        return Refused(Reason.NOT_FOUND)
+    coarse_px = view.ground_span(guess) / np.sqrt(view.frames) / COARSE_SPAN
+    reach, start = _SIGMAS * sigma / coarse_px, guess
     if reach > _FINE_REACH_PX:
         radius = int(np.clip(reach + 2, 4, _MAX_REACH_PX))
-        start = align_coarsely(view, site, guess, radius).grid_from_view
-    # A wider window has more places to be wrong in.
-    needed = threshold() + np.log(np.clip(reach, 1, _MAX_REACH_PX)) / 2
-    found = align_finely(view, site, start)
-    if found.score > _CLEAR_SCORE:
-        return found
-    swept = _swept(view, site, guess, max(_SIGMAS * sigma, _SWEPT_SPANS * span))
-    if swept.score > max(threshold(_SWEPT_FOOTPRINTS), found.score):
-        if (
-            view.lies_alike(swept.grid_from_view, found.grid_from_view)
-            or swept.score > LEAD * found.score
-        ):
-            return swept
+        start = (yield from align_coarsely(view, site, guess, radius)).grid_from_view
+    near = yield from align_finely(view, site, start)
+    # A match that a whole search would accept needs no look around, unless the prediction allows
+    # places that the alignment did not reach. A weaker one may be holding on to one roof or road.
+    if reach <= _MAX_REACH_PX and decide(Evidence.of(near, PLACES_PER_FOOTPRINT)) == Accepted():
+        return near
+    swept_reach = max(reach, _SWEPT_PX)
+    tried = [(near, min(reach, _MAX_REACH_PX))]
+    if rough := (yield from swept_near(view, site, guess, swept_reach * coarse_px)):
+        tried.append(((yield from align_finely(view, site, rough.grid_from_view)), swept_reach))
+    return _chosen(view, tried)
+
+
+def _chosen(view: View, tried: list[tuple[Registration, float]]) -> Registration | Refused:
+    """Of places each found within a reach in coarse pixels, the one that stands and leads."""
+    standing, refusal = [], Refused(Reason.NOT_FOUND)
+    for found, reach in sorted(tried, key=lambda pair: -pair[0].score):
+        evidence = Evidence.of(found, max(np.pi * reach**2, 1))
+        if isinstance(verdict := decide(evidence), Accepted):
+            standing.append((found, evidence))
+        elif verdict.reason is not Reason.NOT_FOUND:
+            refusal = verdict
+    if not standing:
+        return refusal
+    best, evidence = standing[0]
+    rivals = [
+        other.score
+        for other, _ in standing
+        if not view.lies_alike(best.grid_from_view, other.grid_from_view)
+    ]
+    verdict = decide(replace(evidence, rivals=rivals))
+    return verdict if isinstance(verdict, Refused) else best
+
+
+def swept_near(
+    view: View, site: Map, guess: Floats, within: float, steps: int = 1
+) -> Task[Registration | None]:
+    """The best place at the guess's heading and within `steps` of its scale, coarsely aligned."""
+    if not is_plausible(view, site, guess):
         return None
-    return found if found.score > needed else None
-
-
-def _swept(view: View, site: Map, guess: Floats, within: float) -> Registration:
     from uavloc.search.sweep import Sweep  # scipy takes a quarter second to import
 
     middle = centre(view.size)
     at, angle, span = transform(guess, middle), angle_at(guess, middle), view.ground_span(guess)
-    rough = [
+    spans = [span * _SCALE_STEP**step for step in range(-steps, steps + 1)]
+    places = yield from Sweep.around(view, site, at, spans, angle)
+    rough = yield from together(
         align_coarsely(view, site, place)
-        for place in Sweep.around(view, site, at, [span * k for k in _SWEPT_SCALES], angle)
+        for place in places
         if np.hypot(*(transform(place, middle) - at)) < within
         and np.cos(angle_at(place, middle) - angle) > 0
-    ]
-    if not rough:
-        return Registration(guess, 0.0)
-    best = max(rough, key=lambda registration: registration.score)
-    return align_finely(view, site, best.grid_from_view)
+    )
+    return max(rough, key=lambda registration: registration.score, default=None)

@@ -1,7 +1,7 @@
 """Finding one picture on the map, with a prediction or without."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -17,29 +17,21 @@ from uavloc.search.keypoints import KeypointSearch
 from uavloc.search.loading import LearnedExtra
 from uavloc.search.region import Region
 from uavloc.settings import Settings
+from uavloc.track.candidates import Found
 from uavloc.track.cascade import Cascade, Effort
-from uavloc.track.hints import hint_for
 from uavloc.track.picture import Picture
 from uavloc.track.prediction import register_near
-from uavloc.track.tilts import best_tilt, trial_views
-from uavloc.track.verdict import Verifier
-from uavloc.verify.chance import is_beyond_doubt
+from uavloc.track.tilts import trial_views
+from uavloc.verify.bends import with_bent_ties
+from uavloc.verify.decision import Evidence, decide
 from uavloc.verify.reasons import Reason, Refused
 from uavloc.verify.registration import COARSE_SPAN, Registration
+
+__all__ = ["STILL_BUDGET", "Effort", "Found", "Searcher"]
 
 STILL_BUDGET = 700.0
 """For one frame, in blocks of a sweep: every scale of a map 5,000 px on a side."""
 _BLANK_CONTRAST = 1.0  # grey levels; sensor noise gives a third of this, hazy farmland three times
-_UNVERIFIED_INLIERS = 6
-
-
-@dataclass(frozen=True, eq=False)
-class Found:
-    """An accepted place: the view that matched, how it lies on the map, and who proposed it."""
-
-    view: View
-    registration: Registration
-    method: str
 
 
 class Searcher:
@@ -68,40 +60,42 @@ class Searcher:
         if _contrast(view) < _BLANK_CONTRAST:
             return Refused(Reason.BLANK)
         if not self.settings.search.verify:
-            return self._unverified(view)
+            return (yield from self._unverified(view))
         cascade = Cascade(
-            (Verifier(v, self.site, self.region, self._map) for v in _with_negative(view, trials)),
-            lambda view: hint_for(view, picture, self.site, last),
-            self.settings,
-            self.learned,
+            picture, self.site, self.region, self.settings, self.learned, self._map, last, not views
         )
-        found = yield from cascade.run(effort or Effort(STILL_BUDGET * self.settings.search.effort))
-        if isinstance(found, Refused):
-            return found
-        view, winner = found
-        if views:
-            return Found(view, winner.registration, winner.method)
-        view, best = best_tilt(picture, view, winner.registration, self.site, self._map)
-        return Found(view, best, winner.method)
+        effort = effort or Effort(STILL_BUDGET * self.settings.search.effort)
+        found = yield from cascade.run(_with_negative(view, trials), effort)
+        return found if isinstance(found, Refused) else (yield from self._tied(found))
 
     def confirm(self, view: View, guess: Floats, sigma: float) -> Task[Found | Refused]:
         """The view's place, if the map bears out a grid_from_view good to `sigma` grid pixels."""
-        found = register_near(view, self.site, guess, sigma)
-        if not (found and is_beyond_doubt(found)) and (negative := view.negative()):
-            other = register_near(negative, self.site, guess, sigma)
-            found = max(filter(None, (found, other)), key=lambda r: r.score, default=None)
-        yield 15.0 * view.frames
-        return Found(view, found, "prediction") if found else Refused(Reason.NOT_FOUND)
+        found = yield from register_near(view, self.site, guess, sigma)
+        sure = isinstance(found, Registration) and Evidence.of(found).is_same_ground
+        if not sure and (negative := view.negative()):
+            other = yield from register_near(negative, self.site, guess, sigma)
+            if isinstance(other, Registration) and (
+                isinstance(found, Refused) or other.score > found.score
+            ):
+                found = other
+        if isinstance(found, Refused):
+            return found
+        return (yield from self._tied(Found(view, found, "prediction")))
 
-    def _unverified(self, view: View) -> Found | Refused:
-        found = KeypointSearch(view, self.site, self.region).filtered(self.settings)
-        if not found or len(found.ties) < _UNVERIFIED_INLIERS:
+    def _tied(self, found: Found) -> Task[Found]:
+        tied = yield from with_bent_ties(found.view, self.site, found.registration)
+        return replace(found, registration=tied)
+
+    def _unverified(self, view: View) -> Task[Found | Refused]:
+        found = yield from KeypointSearch(view, self.site, self.region).filtered(self.settings)
+        if found is None:
             return Refused(Reason.FEW_MATCHES)
-        if not is_sound(found.grid_from_view, view.size) or found.centre_sigma > found.match_sigma:
-            return Refused(Reason.FEW_MATCHES)
-        count = len(found.ties)
+        count, place = len(found.ties), found.grid_from_view
+        pinned = is_sound(place, view.size) and found.centre_sigma <= found.match_sigma
+        if isinstance(verdict := decide(Evidence(matches=count if pinned else 0)), Refused):
+            return verdict
         fit = Registration(
-            found.grid_from_view,
+            place,
             count,
             count,
             found.matches,

@@ -6,20 +6,38 @@ import numpy as np
 
 from uavloc.arrays import Floats
 from uavloc.features.view import View
-from uavloc.geometry.homography import angle_at, scale_at, similarity, transform
+from uavloc.geometry.fitting import robust_similarity
+from uavloc.geometry.homography import transform
 from uavloc.maps.store.map import Map
+from uavloc.runtime.tasks import Task, together
 from uavloc.runtime.threads import Mapper
+from uavloc.track.candidates import Found
 from uavloc.track.picture import Picture
+from uavloc.track.prediction import swept_near
 from uavloc.track.rectification import NADIR_DEG, tilt_of, view_of
-from uavloc.verify.chance import is_beyond_doubt
-from uavloc.verify.registration import Registration, align_coarsely, align_finely
+from uavloc.verify.decision import Evidence
+from uavloc.verify.registration import align_coarsely, align_finely
 
 # A search still finds a view whose tilt is this far off, and an alignment fits all of one whose
 # tilt is this far off.
 _SEARCH_TOLERANCE_DEG, _FIT_TOLERANCE_DEG = 20.0, 14.0
 _TRIAL_PITCHES_DEG = (NADIR_DEG, -45.0, -62.0)
-_REFINING_PITCHES_DEG = (NADIR_DEG, -70.0, -56.0, -44.0)
+# Pitches past -90 are those of a picture stored upside down, and rolls of one stored on its side.
+_REFINING_ATTITUDES_DEG = (
+    *((NADIR_DEG + sign * tilt, 0.0) for tilt in (20, 34, 46, 55) for sign in (1, -1)),
+    *((NADIR_DEG, roll) for roll in (0.0, -38.0, 38.0, -52.0, 52.0)),
+)
 _MIN_TIES, _WORTHWHILE_GAIN = 10, 1.15
+_WHOLE_SHARE = 0.6  # of the patches: more than agree under a wrong tilt
+_EVEN_SHARE = (
+    0.5  # of the score: what a weak match that is spread evenly keeps without its best part
+)
+_HOLD_TIES, _HOLD_TOLERANCE_PX = 24, 4.0
+_SLIDE_SPANS, _SLIDE_SCALES = 0.5, 3
+_RECTIFYING_WORK = 2.0
+
+Attitude = tuple[float, float]
+"""Pitch and roll in degrees."""
 
 
 def trial_views(picture: Picture) -> Iterator[View]:
@@ -42,31 +60,52 @@ def view_under(picture: Picture, grid_from_frame: Floats) -> View | None:
     return view_of(picture, NADIR_DEG if level else pitch_deg)
 
 
-def best_tilt(
-    picture: Picture, view: View, found: Registration, site: Map, mapper: Mapper
-) -> tuple[View, Registration]:
+def best_tilt(picture: Picture, found: Found, site: Map, mapper: Mapper) -> Task[Found]:
     """Under a wrong tilt a view holds to the right place with one part, and the rest is off."""
-    if view.frames > 1 or found.inliers < _MIN_TIES or is_beyond_doubt(found):
-        return view, found
-    held, to_frame = (
-        np.median(found.ties[found.agreeing, :2], axis=0),
-        np.linalg.inv(view.from_frame),
-    )
-    ground, spot = transform(found.grid_from_view, held), transform(to_frame, held)
-    grid_from_frame = found.grid_from_view @ view.from_frame
+    if not _is_whole(found):
+        found = yield from _retilted(picture, found, site, mapper, sweeping=False)
+    if not _is_whole(found) and found.registration.rest_score < _EVEN_SHARE * found.score:
+        found = yield from _retilted(picture, found, site, mapper, sweeping=True)
+    return found
 
-    def under(pitch_deg: float) -> tuple[View, Registration]:
-        if (tilted := view_of(picture, pitch_deg)) is None:
-            return view, found
-        local, at = (
-            grid_from_frame @ np.linalg.inv(tilted.from_frame),
-            transform(tilted.from_frame, spot),
-        )
-        guess = similarity(scale_at(local, at), angle_at(local, at), at, ground)
-        rough = align_coarsely(tilted, site, guess, steps=3)
-        return tilted, align_finely(tilted, site, rough.grid_from_view)
 
-    now_deg = tilt_of(grid_from_frame, picture.lens)[0]
-    others = [p for p in _REFINING_PITCHES_DEG if abs(p - now_deg) > _FIT_TOLERANCE_DEG / 2]
-    tilted, better = max(mapper(under, others), key=lambda pair: pair[1].score)
-    return (tilted, better) if better.score > _WORTHWHILE_GAIN * found.score else (view, found)
+def _is_whole(found: Found) -> bool:
+    fit = found.registration
+    return fit.inliers > _WHOLE_SHARE * fit.patches or Evidence.of(fit).is_same_ground
+
+
+def _retilted(
+    picture: Picture, found: Found, site: Map, mapper: Mapper, *, sweeping: bool
+) -> Task[Found]:
+    """The best of the other attitudes, each aligned from the part that holds; or `found` itself.
+
+    A hold on a road may have slid along it, which `sweeping` around it makes good.
+    """
+    view, fit = found.view, found.registration
+    held = fit.ties[fit.agreeing]
+    if len(held) < _MIN_TIES:
+        return found
+    # Stray patches agree by chance all over the view, but weakly.
+    held = held[np.argsort(-fit.strengths[fit.agreeing])[:_HOLD_TIES]]
+    spots, ground = transform(np.linalg.inv(view.from_frame), held[:, :2]), held[:, 2:]
+
+    def under(attitude: Attitude) -> Task[Found]:
+        if (tilted := view_of(picture, *attitude)) is None:
+            return found
+        yield _RECTIFYING_WORK
+        source = transform(tilted.from_frame, spots)
+        guess = robust_similarity(source, ground, _HOLD_TOLERANCE_PX * fit.pixel)[0]
+        if sweeping:
+            rough = yield from swept_near(
+                tilted, site, guess, _SLIDE_SPANS * found.span, _SLIDE_SCALES
+            )
+        else:
+            rough = yield from align_coarsely(tilted, site, guess, steps=3)
+        if rough is None:
+            return found
+        aligned = yield from align_finely(tilted, site, rough.grid_from_view)
+        return Found(tilted, aligned, found.method)
+
+    tried = yield from together(map(under, _REFINING_ATTITUDES_DEG), mapper)
+    better = max(tried, key=lambda other: other.score)
+    return better if better.score > _WORTHWHILE_GAIN * found.score else found

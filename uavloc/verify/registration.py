@@ -7,6 +7,7 @@ import numpy as np
 
 from uavloc.arrays import Floats, Mask, size_of
 from uavloc.features.correlation import (
+    CELL_PX,
     best_similarity,
     cell_centres,
     cell_volume,
@@ -19,18 +20,25 @@ from uavloc.geometry.fitting import Fit, fit_near_similarity, is_sound
 from uavloc.geometry.homography import centre, corners, scale_at, transform, translation
 from uavloc.maps.store.map import Map
 from uavloc.maps.store.warping import map_as_seen
+from uavloc.runtime.tasks import Task
+from uavloc.verify.parts import best_part, without
 
 # Spans of one frame, in pixels, at the two resolutions. A 16:9 frame is a third wider.
 COARSE_SPAN = 80.0
 FINE_SPAN = 168.0
-_FINE_RADIUS_PX = 4
-_INLIER_PX = 1.5
+WHOLE_PATCHES = (FINE_SPAN / CELL_PX) ** 2
+"""Of one frame that lies wholly on the map."""
+FINE_RADIUS_PX = 4
+INLIER_PX = 1.5
 # Patches overlap ninefold, so each is worth less than its own half pixel of error suggests.
 _PATCH_NOISE_PX = 1.5
 _SETTLED_PX = 1.0
 _MAX_ROUNDS = 3
 _ANCHOR_SPANS, _MIN_ANCHOR_TIES = 1.4, 40
 _HOPELESS = 3.5  # a significance that further rounds never raise to a pass
+# A part and the stray patches around it make up half of a view at most. Past this, the rest agrees.
+_MOST = 0.6
+_COARSE_WORK, _ROUND_WORK, _SCORING_WORK = 1.0, 2.2, 1.0  # for one frame
 _BACKWARDS = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
 
 
@@ -50,12 +58,16 @@ class Registration:
     taper_sigma: float = 0.0
     ties: Floats = field(default_factory=lambda: np.zeros((0, 4)), repr=False)
     """Matched patches, as x, y in the view and x, y on the grid; raised ground included."""
+    strengths: Floats = field(default_factory=lambda: np.zeros(0), repr=False)
+    """How strongly each of those patches correlates."""
+    rest_score: float = np.inf
+    """Without the part that agrees best; infinite where that was not worth measuring."""
 
     @property
     def agreeing(self) -> Mask:
         """Which of the ties the homography explains."""
         misses = transform(self.grid_from_view, self.ties[:, :2]) - self.ties[:, 2:]
-        return np.asarray(np.hypot(*misses.T) < _INLIER_PX * self.pixel)
+        return np.asarray(np.hypot(*misses.T) < INLIER_PX * self.pixel)
 
 
 @dataclass(frozen=True)
@@ -76,8 +88,8 @@ class _Overlay:
         theirs = structure_field(*map_as_seen(site, to_grid @ translation(-radius, -radius), size))
         return cls(ours, theirs, cell_volume(ours, theirs), from_view, to_grid)
 
-    def refit(self, shift: Floats, tolerances: tuple[float, ...]) -> tuple[Fit, Floats]:
-        """The homography to the grid that the patches near `shift` support, and all patches."""
+    def refit(self, shift: Floats, tolerances: tuple[float, ...]) -> tuple[Fit, Floats, Floats]:
+        """The fit to the patches near `shift`; and all patches, as ties and their strengths."""
         peaks = patch_peaks(self.volume).reshape(-1, 3)
         found = peaks[:, 2] > 0
         spots = cell_centres(self.volume).reshape(-1, 2)[found]
@@ -86,7 +98,8 @@ class _Overlay:
         within = tuple(tolerance * pixel for tolerance in tolerances)
         size = size_of(self.ours)
         fit = fit_near_similarity(spots, ground, size, start, within, _PATCH_NOISE_PX * pixel)
-        return fit, np.column_stack([transform(np.linalg.inv(self.from_view), spots), ground])
+        ties = np.column_stack([transform(np.linalg.inv(self.from_view), spots), ground])
+        return fit, ties, peaks[found, 2]
 
     @property
     def pixel(self) -> float:
@@ -105,7 +118,7 @@ def is_plausible(view: View, site: Map, guess: Floats) -> bool:
 
 def align_coarsely(
     view: View, site: Map, guess: Floats, radius: int = 5, steps: int = 2
-) -> Registration:
+) -> Task[Registration]:
     """Try shifts within `radius` coarse pixels, with small turns and scalings.
 
     The score only ranks guesses against each other.
@@ -116,12 +129,13 @@ def align_coarsely(
     total, a, b, x, y = best_similarity(overlay.volume, steps)
     middle = centre(size_of(overlay.ours))
     turn = np.array([[1 + a, -b, x], [b, 1 + a, y], [0, 0, 1]])
-    fit, _ = overlay.refit(translation(*middle) @ turn @ translation(*-middle), (3.0, 2.5, 2.0))
+    fit, *_ = overlay.refit(translation(*middle) @ turn @ translation(*-middle), (3.0, 2.5, 2.0))
     energy = np.vdot(overlay.ours, overlay.ours) * (np.mean(overlay.theirs**2) + 0.01)
+    yield _COARSE_WORK * view.frames
     return Registration(fit.homography @ overlay.from_view, total / float(np.sqrt(energy + 1e-9)))
 
 
-def align_finely(view: View, site: Map, guess: Floats) -> Registration:
+def align_finely(view: View, site: Map, guess: Floats) -> Task[Registration]:
     """Match patches and fit a homography to them, until it settles.
 
     The score is the mean `significance` at the two resolutions. A wrong place that chance has
@@ -130,17 +144,17 @@ def align_finely(view: View, site: Map, guess: Floats) -> Registration:
     for _ in range(_MAX_ROUNDS):
         if not is_plausible(view, site, guess):
             return Registration(guess, 0.0)
-        overlay = _Overlay.of(view, site, guess, FINE_SPAN, _FINE_RADIUS_PX)
-        fit, ties = overlay.refit(np.eye(3), (4.0, 3.0, 2.0, 2.0))
+        overlay = _Overlay.of(view, site, guess, FINE_SPAN, FINE_RADIUS_PX)
+        fit, ties, strengths = overlay.refit(np.eye(3), (4.0, 3.0, 2.0, 2.0))
         guess, shift = (
             fit.homography @ overlay.from_view,
             np.linalg.solve(overlay.to_grid, fit.homography),
         )
-        to_theirs = translation(_FINE_RADIUS_PX, _FINE_RADIUS_PX) @ shift
+        to_theirs = translation(FINE_RADIUS_PX, FINE_RADIUS_PX) @ shift
         size = size_of(overlay.ours)
-        fine = significance(
-            overlay.ours, cv2.warpPerspective(overlay.theirs, to_theirs, size, flags=_BACKWARDS)
-        )
+        aligned = cv2.warpPerspective(overlay.theirs, to_theirs, size, flags=_BACKWARDS)
+        fine = significance(overlay.ours, aligned)
+        yield _ROUND_WORK * view.frames
         spots = (3 * corners(size) + 2 * centre(size)) / 5
         moved = np.hypot(*(transform(shift, spots) - spots).T).mean()
         if moved < _SETTLED_PX or fine < _HOPELESS:
@@ -149,15 +163,30 @@ def align_finely(view: View, site: Map, guess: Floats) -> Registration:
         return Registration(guess, 0.0)
     ours, from_view = view.field(COARSE_SPAN * np.sqrt(view.frames))
     theirs = structure_field(*map_as_seen(site, guess @ np.linalg.inv(from_view), size_of(ours)))
+    score = (fine + significance(ours, theirs)) / 2
+    inliers = int(np.count_nonzero(fit.residuals < INLIER_PX * overlay.pixel))
+    patches = int(np.count_nonzero(overlay.volume[:, :, FINE_RADIUS_PX, FINE_RADIUS_PX]))
+    in_doubt = score > _HOPELESS and inliers < _MOST * view.frames * WHOLE_PATCHES
+    rest = np.inf
+    if in_doubt:
+        part = best_part(overlay.ours, aligned, view.frames)
+        coarse_part = transform(from_view @ np.linalg.inv(overlay.from_view), part)
+        rest = (
+            significance(without(overlay.ours, part), aligned)
+            + significance(without(ours, coarse_part), theirs)
+        ) / 2
+    yield _SCORING_WORK * view.frames
     return Registration(
         guess,
-        score=(fine + significance(ours, theirs)) / 2,
-        inliers=int(np.count_nonzero(fit.residuals < _INLIER_PX * overlay.pixel)),
-        patches=int(np.count_nonzero(overlay.volume[:, :, _FINE_RADIUS_PX, _FINE_RADIUS_PX])),
-        centre_sigma=fit.centre_sigma,
-        pixel=overlay.pixel,
-        taper_sigma=fit.taper_sigma,
-        ties=ties,
+        score,
+        inliers,
+        patches,
+        fit.centre_sigma,
+        overlay.pixel,
+        fit.taper_sigma,
+        ties,
+        strengths,
+        rest,
     )
 
 
