@@ -1,9 +1,10 @@
+import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-from tests.flown import flight
+from tests.flown import flight, truth
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 
@@ -34,9 +35,20 @@ def test_the_calibration_scores_its_flights_and_keeps_them(site, landscape, tmp_
     assert written == {path: path.stat().st_mtime_ns for path in tmp_path.glob("*/truth.csv")}
 
 
-def test_the_count_of_false_fixes_sees_a_frame_that_is_placed(site):
-    arguments = site.path, flight(site, "photos"), "--count=2", "--config=fast"
-    plain, mirrored = (run("false_fixes.py", *arguments, *more) for more in ([], ["--mirror"]))
-    assert (plain.returncode, mirrored.returncode) == (1, 0)
-    assert "2 of 2 placed" in plain.stdout
-    assert "0 of 2 placed" in mirrored.stdout
+def test_the_count_of_false_fixes_tells_right_places_from_wrong(site, tmp_path):
+    dataset = flight(site, "photos").parent
+    honest = run("false_fixes.py", dataset, "--count=6", "--config=fast")
+    assert honest.returncode == 0
+    assert "0 wrong in 6 trials" in honest.stdout
+    assert re.search(r"on map: .*\d right", honest.stdout)
+
+    rows = [
+        f"{row['frame']},{float(row['center_lat']) + 8e-4},{row['center_lon']}"
+        for row in truth(dataset / "frames")
+    ]
+    (tmp_path / "truth.csv").write_text("\n".join(["frame,center_lat,center_lon", *rows]))
+    described = {"map": str(site.path), "frames": str(dataset / "frames"), "truth": "truth.csv"}
+    (tmp_path / "dataset.yaml").write_text(json.dumps(described))
+    misled = run("false_fixes.py", tmp_path, "--count=6", "--config=fast")
+    assert misled.returncode == 1
+    assert "WRONG, on map" in misled.stdout
