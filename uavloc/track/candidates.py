@@ -24,6 +24,7 @@ _BETTER = 1.05  # by which a second fit of the same place must score, to replace
 _NEAR_SCALES, _DECOY_BLOCKS, _GUESSES = (0.85, 1.0, 1.18), 3, 14
 _SAME_SCALE = 0.3  # in natural logarithms: decoys within this serve for both
 _MARGIN_SPANS = 3.0  # around a place in the user's circle, better ones are looked for this far
+_PARTIAL = Refused(Reason.PARTIAL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,10 @@ class Found:
     @property
     def score(self) -> float:
         return self.registration.score
+
+    @property
+    def is_partial(self) -> bool:
+        return Evidence.of(self.registration).is_partial
 
     @property
     def middle(self) -> Floats:
@@ -53,20 +58,27 @@ class Candidates:
 
     def __init__(self, view: View, site: Map, region: Region, mapper: Mapper = map) -> None:
         self.view, self._site, self._region, self._map = view, site, region, mapper
-        self.partial: Found | None = None
-        """The best place that only a part of the view bears out. It is no rival to the others."""
-        self._inside: list[Found] = []
+        self._places: list[Found] = []
         self._outside = 0.0
         self._decoys: list[Evidence] = []
         self._decoy_spans: list[float] = []
         self._challenged: list[Found] = []
 
+    @property
+    def partial(self) -> Found | None:
+        """The best place that fails only because just a part of the view bears it out."""
+        for found in self._places:
+            if decide(Evidence.of(found.registration, PLACES_PER_FOOTPRINT)) == _PARTIAL:
+                return found
+        return None
+
     def judge(self, guesses: Sequence[Floats], method: str) -> Task[Found | Refused]:
         """Try these too, and decide on the best place so far."""
         yield from self._add([guess for guess in guesses if self._is_inside(guess)], method)
-        while self._inside:
-            best = self._inside[0]
-            if isinstance(verdict := decide(self._against(best, self._inside[1:])), Refused):
+        # A partial place is no rival: an inset outscores the ground around it.
+        while whole := [found for found in self._places if not found.is_partial]:
+            best = whole[0]
+            if isinstance(verdict := decide(self._against(best, whole[1:])), Refused):
                 if verdict.reason is not Reason.NOT_FOUND:
                     return verdict
                 break
@@ -74,7 +86,12 @@ class Candidates:
                 return best
             self._challenged.append(best)
             yield from self._challenge(best)
-        return Refused(Reason.PARTIAL if self.partial else Reason.NOT_FOUND)
+        return _PARTIAL if self.partial else Refused(Reason.NOT_FOUND)
+
+    def withdraw(self, found: Found) -> None:
+        """A better fit of this place, under another tilt, has shown it to be partial."""
+        partial = replace(found, registration=replace(found.registration, rest_score=0.0))
+        self._places[self._places.index(found)] = partial
 
     def _against(self, found: Found, rivals: list[Found]) -> Evidence:
         footprints = max(self._region.area / found.span**2, 1)
@@ -116,24 +133,20 @@ class Candidates:
 
     def _add(self, guesses: Sequence[Floats], method: str) -> Task[None]:
         for registration in (yield from self._aligned(self.view, guesses, _COARSE_FLOOR)):
-            found, place = Found(self.view, registration, method), registration.grid_from_view
-            is_partial = Evidence.of(registration).is_partial
-            if not self._is_inside(place):
-                self._outside = max(self._outside, 0 if is_partial else found.score)
-            elif is_partial:
-                to_beat = _BETTER * self.partial.score if self.partial else 0
-                verdict = decide(Evidence.of(registration, PLACES_PER_FOOTPRINT))
-                if verdict == Refused(Reason.PARTIAL) and found.score > to_beat:
-                    self.partial = found
-            else:
-                same = [
-                    other
-                    for other in self._inside
-                    if self.view.lies_alike(other.registration.grid_from_view, place)
-                ]
-                if all(found.score > _BETTER * other.score for other in same):
-                    others = [other for other in self._inside if other not in same]
-                    self._inside = sorted([*others, found], key=lambda other: -other.score)
+            self._enter(Found(self.view, registration, method))
+
+    def _enter(self, found: Found) -> None:
+        """A place is known by its best fit, which alone says whether it is partial."""
+        place = found.registration.grid_from_view
+        if not self._is_inside(place):
+            self._outside = max(self._outside, 0 if found.is_partial else found.score)
+            return
+        same = [
+            p for p in self._places if self.view.lies_alike(p.registration.grid_from_view, place)
+        ]
+        if all(found.score > _BETTER * other.score for other in same):
+            others = [other for other in self._places if other not in same]
+            self._places = sorted([*others, found], key=lambda other: -other.score)
 
     def _is_inside(self, guess: Floats) -> bool:
         if not self._region.confined:

@@ -89,6 +89,9 @@ class Cascade:
         verdict = yield from self._candidates(tilted.view).judge([guess], held.method)
         if isinstance(verdict, Found) or isinstance(outcome, Refused):
             return verdict
+        if tilted.is_partial:
+            candidates.withdraw(outcome)
+            return verdict
         # A better match that does not stand leaves the first one standing only if they are one.
         moved = np.hypot(*(tilted.middle - held.middle)) > _SAME_MIDDLE_SPANS * held.span
         return Refused(Reason.AMBIGUOUS) if moved else outcome

@@ -21,7 +21,7 @@ from uavloc.geometry.homography import centre, corners, scale_at, transform, tra
 from uavloc.maps.store.map import Map
 from uavloc.maps.store.warping import map_as_seen
 from uavloc.runtime.tasks import Task
-from uavloc.verify.parts import best_part, without
+from uavloc.verify.parts import rest_score
 
 # Spans of one frame, in pixels, at the two resolutions. A 16:9 frame is a third wider.
 COARSE_SPAN = 80.0
@@ -38,7 +38,7 @@ _ANCHOR_SPANS, _MIN_ANCHOR_TIES = 1.4, 40
 _HOPELESS = 3.5  # a significance that further rounds never raise to a pass
 # A part and the stray patches around it make up half of a view at most. Past this, the rest agrees.
 _MOST = 0.6
-_COARSE_WORK, _ROUND_WORK, _SCORING_WORK = 1.0, 2.2, 1.0  # for one frame
+_COARSE_WORK, _ROUND_WORK, _SCORING_WORK = 1.0, 2.2, 1.5  # for one frame
 _BACKWARDS = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
 
 
@@ -169,12 +169,8 @@ def align_finely(view: View, site: Map, guess: Floats) -> Task[Registration]:
     in_doubt = score > _HOPELESS and inliers < _MOST * view.frames * WHOLE_PATCHES
     rest = np.inf
     if in_doubt:
-        part = best_part(overlay.ours, aligned, view.frames)
-        coarse_part = transform(from_view @ np.linalg.inv(overlay.from_view), part)
-        rest = (
-            significance(without(overlay.ours, part), aligned)
-            + significance(without(ours, coarse_part), theirs)
-        ) / 2
+        coarser = from_view @ np.linalg.inv(overlay.from_view)
+        rest = rest_score((overlay.ours, aligned), (ours, theirs), coarser, view.frames)
     yield _SCORING_WORK * view.frames
     return Registration(
         guess,
