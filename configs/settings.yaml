@@ -6,7 +6,7 @@ preset: default            # the starting point: default, fast, thorough or pape
 
 flight:
   # pitch_deg: -45         # -90 is straight down
-  # focal35_mm: 24         # with a focal length, the camera's own position is reported too
+  # focal35_mm: 24         # a prior, which the frames can overrule
   # height_m: 120          # a hint that speeds the search; a wrong one changes no result
   # calibration: lens.yaml
   # telemetry: log.csv

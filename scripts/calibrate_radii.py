@@ -149,7 +149,9 @@ def locate(trial: Trial, dataset: Path) -> Result:
     fixes = [fix for flight in flights for fix in locate_flight(flight, trial.site)]
     pairs = list(zip(fixes, truths, strict=True))
     lens = [
-        fix.camera.fx / plan_camera(trial.plan, index).fx - 1 if fix.camera else np.nan
+        fix.camera.fx / plan_camera(trial.plan, index).fx - 1
+        if fix.camera and not fix.camera.is_nominal
+        else np.nan
         for index, fix in enumerate(fixes)
     ]
     return Result(

@@ -76,15 +76,10 @@ def test_lost_frames_count_against_the_shares_but_not_the_distances():
     assert [p.held for p in score_track(fixes, truths[:3], allowing)] == [True, True, False]
 
 
-def test_gnss_truth_scores_the_camera_and_says_when_the_centre_stood_in():
+def test_gnss_truth_scores_the_camera_with_its_own_radius():
     centre = {"status": "fix", "center_lat": north(20), "center_lon": 8, "error_m": 1}
     posed = Fix("a", **centre, camera_lat=north(2), camera_lon=8, camera_error_m=4)
-    truths = [Truth(name, camera=HERE) for name in "ab"]
-    placements = score_track([posed, Fix("b", **centre)], truths, DEFAULTS)
-    assert [p.distance_m for p in placements] == pytest.approx([2, 20])
+    placements = score_track([posed], [Truth("a", camera=HERE)], DEFAULTS)
+    assert [p.distance_m for p in placements] == pytest.approx([2])
     scores = system_metrics(placements, DEFAULTS)
-    assert (scores["point"], scores["center_for_camera"], scores["error_m_held"]) == (
-        "camera",
-        1,
-        1,
-    )
+    assert (scores["point"], scores["error_m_held"]) == ("camera", 1)

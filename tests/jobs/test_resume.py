@@ -58,7 +58,9 @@ def test_a_stopped_run_keeps_its_work_and_resumes_to_the_same_result(
 ):
     arguments = locate(site, kind, tmp_path / "run")
     environment = stopping(tmp_path, signal_name)
-    stopped = subprocess.run(STOPPABLE + arguments, env=environment, capture_output=True, text=True)
+    stopped = subprocess.run(
+        [*STOPPABLE, *arguments, "--workers", "1"], env=environment, capture_output=True, text=True
+    )
     assert stopped.returncode == status
     assert "Traceback" not in stopped.stderr
     assert not list(tmp_path.glob("run/[!.]*"))
@@ -66,7 +68,7 @@ def test_a_stopped_run_keeps_its_work_and_resumes_to_the_same_result(
 
     stepped, step = [], Odometry.step
     monkeypatch.setattr(Odometry, "step", lambda *a, **k: stepped.append(1) or step(*a, **k))
-    assert run([*arguments, "--resume", "--workers", "1"]) == 0
+    assert run([*arguments, "--resume", "--workers", "2"]) == 0
     assert 0 < len(stepped) <= flown.PLANS[kind].frames / 2 + 1
     assert flown.results(tmp_path / "run") == unbroken[kind]
 

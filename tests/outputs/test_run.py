@@ -37,7 +37,7 @@ def test_track_csv_has_a_row_for_every_frame_and_empty_cells_for_the_unknown(sur
     rows = table(survey.run)
     assert ",".join(rows[0]) == (
         "frame,time_s,status,reason,center_lat,center_lon,error_m,camera_lat,camera_lon,"
-        "height_m,pitch_deg,roll_deg,heading_deg,method,inliers,score"
+        "height_m,pitch_deg,roll_deg,heading_deg,method,inliers,score,camera_error_m"
     )
     assert [row["frame"] for row in rows] == [fix.frame for fix in survey.fixes]
     assert [name for name, cell in rows[5].items() if cell] == [
@@ -90,7 +90,7 @@ def test_other_photos_under_the_same_names_are_refused(survey, tmp_path):
     [
         ("run.json", None, "not a finished run"),
         ("run.json", lambda text: text[:200], "damaged"),
-        ("run.json", lambda text: text.replace('_version": 1', '_version": 2'), "has format 2"),
+        ("run.json", lambda text: text.replace('_version": 2', '_version": 3'), "has format 3"),
         ("run.json", lambda text: text.replace('"video"', '"x"'), "damaged"),
         ("homographies.csv", None, "copy the whole run"),
         ("track.csv", lambda text: text[:-300], "cut short"),

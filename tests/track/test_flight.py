@@ -26,7 +26,7 @@ def fly(site, poses):
 def as_video(folder, images):
     with av.open(folder / "flight.mp4", "w") as container:
         stream = container.add_stream("h264", 10, {"crf": "18", "preset": "ultrafast"})
-        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         container.mux(stream.encode())

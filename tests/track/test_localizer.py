@@ -32,7 +32,8 @@ def test_random_views_are_placed_within_their_stated_error(site):
         assert miss_m(fix, shot) < 1.5
         assert abs((fix.heading_deg - pose.heading_deg + 180) % 360 - 180) < 2
         assert fix.error_m < 3
-        assert fix.camera_lat is None
+        assert fix.height_m is None
+        assert camera_miss_m(fix, shot) < min(fix.camera_error_m, pose.height_m / 20)
         held.append(miss_m(fix, shot) <= fix.error_m)
     assert np.mean(held) >= 0.9
 
@@ -135,7 +136,7 @@ def test_terrain_mends_the_camera_over_hills(site, landscape, tmp_path):
     assert max(map(camera_miss_m, on_hills, shots)) < 2
     assert max(map(miss_m, on_hills, shots)) < 1
     assert [fix.height_m for fix in on_hills] == pytest.approx([130] * 6, abs=1.5)
-    assert np.median(list(map(camera_miss_m, on_flat, shots))) > 6
+    assert np.median(list(map(camera_miss_m, on_flat, shots))) > 2
 
 
 @pytest.fixture(scope="module")

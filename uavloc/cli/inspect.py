@@ -101,7 +101,7 @@ def _show(report: dict[str, Any]) -> None:
 
 def _camera(camera: dict[str, Any] | None) -> str:
     if camera is None:
-        return "focal length unknown; pass --focal35 or --calibration for the camera's position"
+        return "focal length unknown; it will be solved for, where the frames show it"
     lens = ", with lens distortion" if any(camera["distortion"]) else ""
     return f"focal length {camera['fx']:.0f} px{lens}"
 

@@ -168,8 +168,3 @@ def _add_system(result: Result, site: OpenSite, progress: Progress) -> None:
     result.system_seconds, result.located_frames = time.perf_counter() - started, len(track)
     result.placements = score_track(track, site.truths, limits)
     result.notes += [note for note in track.notes if note not in site.flight.notes]
-    if stand_ins := sum(placement.stand_in for placement in result.placements):
-        result.notes.append(
-            f"{stand_ins} frames have no camera position, so their centre was scored against the "
-            "camera's truth: give the focal length"
-        )

@@ -109,8 +109,6 @@ class Placement:
     """The radius that the system gave for this point."""
     held: bool | None = None
     wrong: bool = False
-    stand_in: bool = False
-    """The camera's position was not known, so the centre was scored in its place."""
 
 
 def system_metrics(placements: Sequence[Placement], settings: EvaluationSettings) -> Metrics:
@@ -131,7 +129,6 @@ def system_metrics(placements: Sequence[Placement], settings: EvaluationSettings
         "wrong": sum(p.wrong for p in placements),
         "error_m_held": fmean(held) if held else None,
         "median_error_m": median(radii) if radii else None,
-        "center_for_camera": sum(p.stand_in for p in placements),
         "statuses": dict(Counter(p.status for p in placements)),
         "methods": dict(Counter(p.method for p in placements if p.status == "fix").most_common()),
     }

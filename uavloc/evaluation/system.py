@@ -40,12 +40,10 @@ def _placement(
 ) -> Placement:
     if not fix.placed:
         return Placement(frame, point, expected, reason=fix.reason)
-    stand_in = point == "camera" and fix.camera_lat is None
-    if point == "camera" and not stand_in:
+    if point == "camera":
         found, radius = np.array([fix.camera_lat, fix.camera_lon]), fix.camera_error_m
     else:
-        found = np.array([fix.center_lat, fix.center_lon])
-        radius = None if stand_in else fix.error_m  # which says nothing about the camera
+        found, radius = np.array([fix.center_lat, fix.center_lon]), fix.error_m
     distance = float(distance_m(found, expected))
     return Placement(
         frame,
@@ -58,5 +56,4 @@ def _placement(
         error_m=radius,
         held=None if radius is None else distance <= radius + settings.truth_error_m,
         wrong=distance > settings.wrong_m,
-        stand_in=stand_in,
     )

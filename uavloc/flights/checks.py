@@ -9,7 +9,7 @@ from uavloc.geometry.homography import corners
 
 _USUAL_FOCAL35_MM = 24.0  # of most drones' main cameras
 _LEAST_MAP_PIXELS = 150  # across a frame: the least that the search is made for
-_FLATTEST_PITCH_DEG = -40.0  # the search reaches -45
+_FLATTEST_PITCH_DEG = -30.0  # frames are placed up to -35
 _FASTEST_M_S = 150.0  # well beyond a drone's speed
 _JUMP_M = 50.0  # beyond a receiver's noise, and the steps of a position written to four decimals
 _TOLD_SHARE = 0.02
@@ -92,7 +92,7 @@ def attitude(pitch_deg: Floats) -> list[str]:
         return []
     return [
         f"the camera's usual pitch is {np.median(known):.0f} degrees, "
-        "and frames are placed from -90 (straight down) to about -45"
+        "and frames are placed from -90 (straight down) to about -35"
     ]
 
 

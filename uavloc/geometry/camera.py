@@ -29,6 +29,14 @@ class Camera:
     cx: float
     cy: float
     distortion: tuple[float, ...] = ()
+    is_nominal: bool = False
+    """The focal length is not known: `fx` and `fy` are only the unit of the distortion."""
+
+    @classmethod
+    def nominal(cls, size: Size, distortion: tuple[float, ...] = ()) -> Self:
+        """With the image's longer side in the place of a focal length."""
+        cx, cy = centre(size).tolist()
+        return cls(size, float(max(size)), float(max(size)), cx, cy, distortion, is_nominal=True)
 
     @classmethod
     def from_focal35(cls, focal35_mm: float, size: Size) -> Self:

@@ -13,7 +13,6 @@ from uavloc.outputs.run import read_run
 from uavloc.outputs.summary import Summary
 from uavloc.runtime.progress import Progress, silent
 from uavloc.settings import Settings
-from uavloc.settings.flight import FlightSettings
 
 _MARKER = "uavloc-demo.txt"
 _ABOUT = """\
@@ -21,7 +20,7 @@ landscape.tif  a generated map
 flight/        a video simulated over it, and its truth
 run/           what this command makes of the video; open run/report.html
 
-    uavloc locate flight/flight.mp4 --map landscape.tif --focal35 24 -o run
+    uavloc locate flight/flight.mp4 --map landscape.tif -o run
 """
 # Few frames and a fast aircraft: a long track, for little time spent rendering.
 _FPS, _SPEED_M_S = 5, 20
@@ -44,7 +43,7 @@ def run_demo(
         (folder / _MARKER).write_text(_ABOUT)
     plan = FlightPlan(frames=seconds * _FPS, video=True, fps=_FPS, speed_m_s=_SPEED_M_S, seed=seed)
     simulate(landscape, flight, plan, settings=settings, progress=progress)
-    settings = settings.model_copy(update={"flight": FlightSettings(focal35_mm=plan.focal35_mm)})
+
     summary = run_job(Job(flight / "flight.mp4", (landscape,), run, settings), progress=progress)
     truths, _ = read_truth(flight / "truth.csv")
     placements = score_track(read_run(run).track, truths, settings.evaluation)

@@ -4,29 +4,19 @@ import logging
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from uavloc.errors import InputError
 from uavloc.flights.flight import open_flight
-from uavloc.io.files import WORK, check_folder, fingerprint, resumable_folder
+from uavloc.io.files import WORK, check_folder, resumable_folder
 from uavloc.maps.store.map import Map
 from uavloc.outputs.run import RUN_FILE, read_run, write_run
 from uavloc.outputs.summary import Summary
 from uavloc.runtime.progress import Progress, silent
 from uavloc.settings import Settings
-from uavloc.track.flight import locate_flight
-from uavloc.track.synchronization import with_log_aligned
-from uavloc.version import __version__
+from uavloc.track.flight import inputs_key, locate_flight
 
 FINGERPRINT_FILE = ".fingerprint"
 """In a finished run: what it was made from, so that `--resume` can tell whether it still stands."""
-# Files and the map have fingerprints of their own, which do not depend on how a path is spelt; and
-# the number of threads does not change the result.
-_COUNTED_OTHERWISE: dict[str, Any] = {
-    "flight": {"telemetry", "calibration"},
-    "map": True,
-    "workers": True,
-}
 
 
 @dataclass(frozen=True)
@@ -60,8 +50,7 @@ def run_job(
     site = Map.open(job.maps, job.settings, progress=progress)
     mapped = time.perf_counter()
 
-    settings_text = job.settings.model_dump_json(exclude=_COUNTED_OTHERWISE)
-    key = fingerprint(flight.files, site.fingerprint, settings_text, __version__)
+    key = inputs_key(flight, site, job.settings)
     if resume and _is_finished(job.output):
         if _fingerprint_of(job.output) == key:
             logging.getLogger("uavloc").info("%s is already finished", job.output)
@@ -76,7 +65,6 @@ def run_job(
         job.output, overwrite=overwrite, resume=resume, marker=RUN_FILE, key=key
     ) as (folder, journal):
         track = locate_flight(flight, site, job.settings, progress=progress, work_dir=journal)
-        track = with_log_aligned(track, flight)
         seconds_by_stage = {
             "flight": opened - started,
             "map": mapped - opened,

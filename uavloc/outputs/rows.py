@@ -43,6 +43,7 @@ TRACK_COLUMNS = {
     "method": _TEXT,
     "inliers": ".0f",
     "score": ".3f",
+    "camera_error_m": ".3f",
 }
 _EXTRA = {"camera_error_m": ".3f", "altitude_m": ".2f"}
 _MATRIX = [f"h{row}{column}" for row in range(3) for column in range(3)]
@@ -105,7 +106,8 @@ def _placement_cells(fix: Fix) -> list[object]:
 def _lens_cells(camera: Camera | None) -> list[object]:
     if camera is None:
         return [None] * len(_LENS)
-    return [camera.fx, camera.fy, camera.cx, camera.cy, " ".join(map(str, camera.distortion))]
+    intrinsics = [None] * 4 if camera.is_nominal else [camera.fx, camera.fy, camera.cx, camera.cy]
+    return [*intrinsics, " ".join(map(str, camera.distortion))]
 
 
 def _fix(
@@ -119,7 +121,7 @@ def _fix(
     values |= {name: _number(place[name]) for name in _EXTRA}
     if place["width"]:
         values["size"] = size = int(place["width"]), int(place["height"])
-        if place["fx"]:
+        if place["fx"] or place["distortion"]:
             values["camera"] = _camera(size, *(place[name] for name in _LENS))
     if values["status"] == "lost":  # perhaps by the user's own hand, to leave the frame out
         values = {name: value for name, value in values.items() if name in _KEPT_WHEN_LOST}
@@ -136,6 +138,8 @@ def _fix(
 @lru_cache(maxsize=64)
 def _camera(size: Size, fx: str, fy: str, cx: str, cy: str, distortion: str) -> Camera:
     lens = tuple(map(float, distortion.split()))
+    if not fx:
+        return Camera.nominal(size, lens)
     return Camera(size, float(fx), float(fy), float(cx), float(cy), lens)
 
 
@@ -148,5 +152,7 @@ def _number(cell: str) -> float | None:
 
 
 _PARSERS: dict[str, Callable[[str], object]] = {
-    name: from_text if style == _TEXT else _number for name, style in TRACK_COLUMNS.items()
+    name: from_text if style == _TEXT else _number
+    for name, style in TRACK_COLUMNS.items()
+    if name not in _EXTRA  # which format 1 has only in homographies.csv
 } | {"inliers": lambda cell: None if cell == "" else int(cell)}

@@ -20,6 +20,7 @@ from uavloc.outputs.backdrop import Sheet
 from uavloc.outputs.geojson import GEOJSON_FILE, write_geojson
 from uavloc.outputs.gnss import audit_gnss
 from uavloc.outputs.inputs import flight_bytes, places, whereabouts
+from uavloc.outputs.relief import RELIEF_FILE, read_relief, write_relief
 from uavloc.outputs.report import REPORT_FILE, Names, write_report
 from uavloc.outputs.report.keyframes import fetch_keyframes
 from uavloc.outputs.rows import RECORDED_FILE, read_rows, write_rows
@@ -28,6 +29,7 @@ from uavloc.outputs.summary import Summary, summarize
 from uavloc.outputs.track_picture import PICTURE_FILE, write_picture
 from uavloc.runtime.threads import thread_pool
 from uavloc.settings import Settings
+from uavloc.track.relief import Relief
 from uavloc.track.result import Track
 from uavloc.version import __version__
 
@@ -35,7 +37,9 @@ if TYPE_CHECKING:
     from uavloc.flights.flight import Flight
     from uavloc.maps.store.map import Map
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Format 1 lacks the relief and track.csv's camera_error_m, and always has a lens's focal length.
+_READABLE = (1, 2)
 RUN_FILE = "run.json"
 # The picture of the map fills a screen; a long flight has the time, and the need, for more.
 _OVERVIEW_PX, _LONG_OVERVIEW_PX, _LONG_FLIGHT_FRAMES = 1600, 3200, 10_000
@@ -125,8 +129,10 @@ def write_run(
         if settings.workers == 1:
             keyframes.result()
         files = write_rows(folder, track.fixes)
+        files += write_relief(folder, track.relief)
         write_geojson(folder / GEOJSON_FILE, shapes)
         write_picture(folder / PICTURE_FILE, shapes, sheet, overview.result())
+        keyframes.result()  # leaving the block would cancel it, if it has not begun
     sources = [Path(source) for source in site.manifest.sources]
     others = [file for file in flight.files if flight.path not in (file, file.parent)]
     names = Names(flight.path, sources or [site.path], others)
@@ -187,7 +193,7 @@ def read_run(folder: str | Path) -> Run:
     try:
         record = json.loads(path.read_bytes())
         version = record["format_version"]
-        if version == FORMAT_VERSION:
+        if version in _READABLE:
             crs, affine = record["georeference"]["crs"], tuple(record["georeference"]["affine"])
             summary, inputs, settings = record["summary"], record["inputs"], record["settings"]
             itemgetter("path", "video", "bytes")(inputs["flight"])
@@ -195,11 +201,12 @@ def read_run(folder: str | Path) -> Run:
             recorded, stages = RECORDED_FILE in record["files"], record["track_seconds_by_stage"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error!r}): run `uavloc locate` again") from error
-    if version != FORMAT_VERSION:
+    if version not in _READABLE:
         raise InputError(
-            f"{path} has format {version!r} and uavloc {__version__} reads format "
+            f"{path} has format {version!r} and uavloc {__version__} reads formats up to "
             f"{FORMAT_VERSION}: use the version that wrote it, or run `uavloc locate` again"
         )
     fixes = read_rows(folder, Georeference(crs, affine), count=count, recorded=recorded)
-    track = Track(fixes, stages, notes)
+    relief = read_relief(folder) if RELIEF_FILE in record["files"] else Relief()
+    track = Track(fixes, stages, notes, relief)
     return Run(folder, track, validated(Settings, settings, str(path)), summary, inputs)

@@ -14,6 +14,8 @@ from uavloc.geometry.georeference import Georeference
 from uavloc.geometry.homography import centre, corners, transform
 
 Status = Literal["fix", "tracked", "lost"]
+RADIUS_95 = 2.45
+"""Standard errors along an axis to the radius that holds 95% of a round normal distribution."""
 # A footprint ends where the ground is this many times as far as under the image centre.
 _MAX_DEPTH_RATIO = 3.0
 

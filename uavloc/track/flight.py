@@ -1,35 +1,47 @@
 """A whole flight, from its frames to its track."""
 
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from uavloc.errors import InputError
 from uavloc.flights.flight import Flight, open_flight
 from uavloc.flights.frame import Frame
+from uavloc.io.files import fingerprint
 from uavloc.maps.store.map import Map
 from uavloc.runtime.progress import Progress, silent
+from uavloc.runtime.tasks import finish
 from uavloc.runtime.threads import core_count, mapped, own_threads_only, prefetched, thread_pool
 from uavloc.search.loading import WOULD_HELP
 from uavloc.settings import Settings
-from uavloc.track.anchoring import Anchoring
+from uavloc.track.fix import Fix
 from uavloc.track.journal import Journal
-from uavloc.track.localizer import search_frame
+from uavloc.track.localizer import locate_still
+from uavloc.track.loop import Loop
 from uavloc.track.odometry import Odometry, Step
 from uavloc.track.picture import Picture
-from uavloc.track.placement import Outcome
-from uavloc.track.reporting import report, without_pixels
+from uavloc.track.pictures import KeyPictures
+from uavloc.track.relief import Relief
 from uavloc.track.result import Track
 from uavloc.track.search import Searcher
-from uavloc.track.smoothing import smooth
+from uavloc.track.solution import solved
+from uavloc.track.synchronization import with_log_aligned
+from uavloc.version import __version__
 
 _STAGE = "Locating"
 _FRAMES_AHEAD = 8  # decoded on a thread of their own; 12 MB each at 4K
 _PICTURES_KEPT = 100  # 0.4 MB each; older keyframes are decoded again if a fix spreads back to them
+# Files and the map have fingerprints of their own, which do not depend on how a path is spelt; and
+# the number of threads does not change the result.
+_COUNTED_OTHERWISE: dict[str, Any] = {
+    "flight": {"telemetry", "calibration"},
+    "map": True,
+    "workers": True,
+}
 
 
 def locate_flight(
@@ -43,30 +55,39 @@ def locate_flight(
     """Place every frame of a video, a folder of images or one image.
 
     Finished work is kept in `work_dir`, and a second call with the same arguments continues it.
+    Work kept there for other arguments is replaced.
     """
     settings = settings or Settings()
     flight = open_flight(flight, settings.flight) if isinstance(flight, str | Path) else flight
     site = site if isinstance(site, Map) else Map.open(site, settings, progress)
-    workers, journal = settings.workers or core_count(), Journal(work_dir)
+    workers = settings.workers or core_count()
+    journal = Journal(work_dir, inputs_key(flight, site, settings) if work_dir else "")
     seconds: dict[str, float] = {}
+    relief = Relief()
     with own_threads_only(), thread_pool(workers) as pool:
         if settings.track.independent and flight.count != 1:
             searcher = Searcher(site, settings)
             with _timed(seconds, "search"):
-                frames, outcomes = _each_alone(flight, searcher, journal, pool, workers, progress)
+                fixes, notes = _each_alone(flight, searcher, journal, pool, workers, progress)
         elif flight.count == 1 or not settings.search.verify:
             searcher = Searcher(site, settings, pool.map)
             with _timed(seconds, "search"), thread_pool(1) as single:
-                frames, outcomes = _each_alone(flight, searcher, journal, single, 1, progress)
+                fixes, notes = _each_alone(flight, searcher, journal, single, 1, progress)
         else:
             searcher = Searcher(site, settings, pool.map)
-            frames, outcomes = _in_sequence(flight, searcher, journal, workers, progress, seconds)
-    with _timed(seconds, "poses"):
-        fixes = report(frames, outcomes, site, settings.search)
-    notes, note = list(flight.notes), searcher.learned.note
+            steps, loop = _in_sequence(flight, searcher, journal, workers, progress, seconds)
+            with _timed(seconds, "adjustment"):
+                fixes, relief, notes = solved(steps, loop, site, settings)
+    notes, note = [*flight.notes, *notes], searcher.learned.note
     if note and (note != WOULD_HELP or not all(fix.placed for fix in fixes)):
         notes.append(note)
-    return Track(fixes, seconds, notes)
+    return with_log_aligned(Track(fixes, seconds, notes, relief), flight)
+
+
+def inputs_key(flight: Flight, site: Map, settings: Settings) -> str:
+    """Differs between any two runs whose results may differ."""
+    settings_text = settings.model_dump_json(exclude=_COUNTED_OTHERWISE)
+    return fingerprint(flight.files, site.fingerprint, settings_text, __version__)
 
 
 def _each_alone(
@@ -76,21 +97,20 @@ def _each_alone(
     pool: Executor,
     workers: int,
     progress: Progress,
-) -> tuple[list[Frame], list[Outcome]]:
-    def search(numbered: tuple[int, Frame]) -> tuple[Frame, Outcome]:
-        number, frame = numbered
-        outcome = journal.remember(number, lambda: search_frame(searcher, frame))
-        return without_pixels(frame), outcome
+) -> tuple[list[Fix], list[str]]:
+    def locate(numbered: tuple[int, Frame]) -> tuple[Fix, list[str]]:
+        return locate_still(searcher, numbered[1], journal, numbered[0])
 
-    frames, outcomes = [], []
+    fixes, noted = [], []
     # Far enough ahead that one slow frame does not idle the other threads; a video's frames hold
     # their pixels meanwhile, and photos do not.
     ahead = workers * (4 if flight.is_video else 64)
-    for frame, outcome in mapped(pool, search, enumerate(flight.frames()), ahead):
-        frames.append(frame)
-        outcomes.append(outcome)
-        progress(_STAGE, len(frames), flight.count)
-    return frames, outcomes
+    for fix, notes in mapped(pool, locate, enumerate(flight.frames()), ahead):
+        fixes.append(fix)
+        noted += [(fix.frame, notes)] if notes else []
+        progress(_STAGE, len(fixes), flight.count)
+    more = f" (and {len(noted) - 1} more)" if len(noted) > 1 else ""
+    return fixes, [f"{name}{more}: {note}" for name, notes in noted[:1] for note in notes]
 
 
 def _in_sequence(
@@ -100,61 +120,55 @@ def _in_sequence(
     workers: int,
     progress: Progress,
     seconds: dict[str, float],
-) -> tuple[list[Frame], list[Outcome]]:
-    pictures: OrderedDict[int, Picture] = OrderedDict()
-
-    def keep(number: int, picture: Picture) -> Picture:
-        pictures[number] = picture
-        if len(pictures) > _PICTURES_KEPT:
-            pictures.popitem(last=False)
-        return picture
-
-    def picture_of(number: int) -> Picture:
-        if number in pictures:
-            return pictures[number]
-        for frame in flight.select([anchoring.keyframes[number].step.frame.name]):
-            return keep(number, Picture.of(frame))
+) -> tuple[list[Step], Loop]:
+    def reload(number: int) -> Picture:
+        for frame in flight.select([names[number]]):
+            return Picture.of(frame)
         raise InputError(f"{flight.path} changed while it was being read: run again")
 
-    anchoring = Anchoring(searcher, picture_of, journal, is_video=flight.is_video)
+    pictures = KeyPictures(_PICTURES_KEPT, reload)
+    loop = Loop(searcher, pictures, journal)
     steps: list[Step] = []
+    names: list[str] = []
+    odometry = Odometry(searcher.settings.filter, is_video=flight.is_video)
     fresh = _segments(
-        flight, journal, workers, lambda: _timed(seconds, "decoding and image motion")
+        flight, odometry, journal, workers, lambda: _timed(seconds, "decoding and image motion")
     )
     with closing(prefetched(fresh, _PICTURES_KEPT // 2) if workers > 1 else fresh) as segments:
         for segment, picture in chain((([step], None) for step in journal.steps), segments):
             steps += segment
             if picture is not None:
-                keep(len(anchoring.keyframes), picture)
-            if segment and segment[-1].is_key:
+                pictures.keep(loop.count, picture)
+            if segment and (key := segment[-1].key):
+                names.append(segment[-1].frame.name)
+                pictures.overlay = key.overlay
+                loop.add(key)
                 with _timed(seconds, "search"):
-                    anchoring.add(segment[-1])
+                    finish(loop.work())
             progress(_STAGE, len(steps), flight.count)
     with _timed(seconds, "search"):
-        anchoring.finish()
-    with _timed(seconds, "smoothing"):
-        limit_m = searcher.settings.track.max_drift_m
-        outcomes = smooth(steps, anchoring.keyframes, searcher.site.gsd_m, limit_m)
-    return [step.frame for step in steps], outcomes
+        finish(loop.look_back())
+    return steps, loop
 
 
 def _segments(
     flight: Flight,
+    odometry: Odometry,
     journal: Journal,
     workers: int,
     timed: Callable[[], AbstractContextManager[None]],
 ) -> Generator[tuple[list[Step], Picture | None], None, None]:
     """The steps that the journal lacks, in runs that each end at a keyframe (bar the last)."""
-    odometry, frames = Odometry(journal.memory), flight.frames(max(len(journal.steps) - 1, 0))
+    frames = flight.frames(max(len(journal.steps) - 1, 0))
     if flight.is_video and workers > 1:
         frames = prefetched(frames, _FRAMES_AHEAD)
     if journal.steps:
-        odometry.step(next(frames), is_video=flight.is_video)
+        odometry.resume(next(frames), journal.memory)
     while True:
         segment, picture = [], None
         with timed():
             for frame in frames:
-                step, picture = odometry.step(frame, is_video=flight.is_video)
+                step, picture = odometry.step(frame)
                 segment.append(step)
                 if picture is not None:
                     journal.record(segment, odometry.memory)

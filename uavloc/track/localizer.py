@@ -1,19 +1,34 @@
 """One image in, one result out."""
 
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from uavloc.arrays import Image
 from uavloc.errors import InputError
 from uavloc.flights.frame import Frame
 from uavloc.flights.photos import read_frame
+from uavloc.geometry.homography import transform
 from uavloc.maps.store.map import Map
+from uavloc.runtime.tasks import Task, finish
 from uavloc.settings import Settings
+from uavloc.solve.model import Sighting
+from uavloc.solve.poses import focal_sigma
 from uavloc.track.fix import Fix
+from uavloc.track.journal import Journal
+from uavloc.track.matching import Match, search_alone
+from uavloc.track.motion import cell_middles
+from uavloc.track.odometry import Key, Step
+from uavloc.track.optics import seen_from_frame, told_of
 from uavloc.track.picture import Picture
-from uavloc.track.placement import Outcome
-from uavloc.track.placing import searched
-from uavloc.track.reporting import report
+from uavloc.track.reporting import Reporter, lost
 from uavloc.track.search import Searcher
+from uavloc.track.section import Section
+from uavloc.track.solution import overruled
+from uavloc.verify.reasons import Reason, Refused
+
+_POINTS = 100  # spread over a still, to carry its ties
 
 
 class Localizer:
@@ -27,14 +42,34 @@ class Localizer:
     def locate(self, image: str | Path | Image | Frame) -> Fix:
         """An image file, or an array of RGB or grey. One that has no place comes back `lost`."""
         frame = image if isinstance(image, Frame) else read_frame(image, self.settings.flight)
-        outcome = search_frame(self._searcher, frame)
-        return report([frame], [outcome], self.site, self.settings.search)[0]
+        return locate_still(self._searcher, frame, Journal(), 0)[0]
 
 
-def search_frame(searcher: Searcher, frame: Frame) -> Outcome:
-    """A full search, in which a frame that cannot be decoded is lost."""
+def locate_still(
+    searcher: Searcher, frame: Frame, journal: Journal, call: int
+) -> tuple[Fix, list[str]]:
+    """A flight of one keyframe, with a full search: its result, and what was overruled."""
+    site = searcher.site
     try:
         picture = Picture.of(frame)
     except InputError as error:
-        return str(error)
-    return searched(searcher, picture)
+        return lost(frame, Refused(Reason.UNREADABLE, str(error)), site), []
+    seen = transform(seen_from_frame(frame), cell_middles(frame.size, _POINTS).reshape(-1, 2))
+    sighting = Sighting(np.arange(len(seen)), seen, np.ones(len(seen)), told_of(frame, picture))
+
+    def search() -> Task[Match | Refused]:
+        return search_alone(searcher, 0, sighting, picture)
+
+    match = finish(journal.remember(call, search))
+    if isinstance(match, Refused):
+        return lost(frame, match, site), []
+    section = finish(Section.founded(match, lambda _: sighting, site, []))
+    if section is None:
+        return lost(frame, Refused(Reason.HORIZON), site), []
+    stations = list(section.model.stations.values())
+    doubt, step = (
+        focal_sigma(stations, section.model.shared),
+        Step(replace(frame, picture=None), key=Key(sighting, None, 0)),
+    )
+    (fix,) = Reporter(section, doubt, site, searcher.settings).fixes([(0, [step])])
+    return fix, overruled(stations, section.model.shared, doubt)

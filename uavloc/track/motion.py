@@ -1,4 +1,6 @@
-"""Image motion between two frames: by optical flow when it is small, else by matched keypoints."""
+"""Image motion between two frames: corners followed by optical flow from a guess of it."""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -9,65 +11,174 @@ from uavloc.features.matching import match_features
 from uavloc.features.sift import root_sift
 from uavloc.features.view import resized
 from uavloc.filters import filter_matches
-from uavloc.geometry.fitting import Fit, fit_near_similarity, is_sound, robust_homography
-from uavloc.geometry.homography import centre, resizing, transform
+from uavloc.geometry.fitting import is_sound, robust_homography
+from uavloc.geometry.homography import resizing, transform, translation
+from uavloc.settings.filters import FilterSettings
 
-INLIER_PX = 2.0
-MIN_POINTS = 12
-_GRID = (8, 6)
-_CORNERS_PER_CELL = 2
-_CORNER_STRENGTH = 1e-4  # the smaller eigenvalue; about a contrast of 4 grey levels
-_WINDOW, _LEVELS = (13, 13), 3
-_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
-_MAX_FLOW_ERROR = 25  # mean grey difference over the window
-_KEYPOINT_SIDE_PX, _KEYPOINTS = 280, 500
-# Logos and text keep to the rim. Motion that only the rim shows is theirs, not the ground's.
-_INNER_SHARE, _MIN_INNER_POINTS = 0.7, 4
-_MIN_LIKENESS = 0.2
+MIN_POINTS = 10
+_CELLS = 200  # a corner is kept in each, so that no one object owns them
+_CORNER_STRENGTH = 3e-5  # the smaller eigenvalue; about a contrast of 2 grey levels
+_SHARP_CORNER = 4e-4  # past this, noise no longer decides how well it is followed
+_WINDOW = 13
+_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
+# A window's mean difference from its match, over its own contrast. Unrelated ground gives 1.
+_MAX_MISFIT, _NOISE_GREY, _WORSE = 0.65, 1.5, 2.0
+# Relief moves a point off the ground plane's motion by up to the latter share of that motion.
+_INLIER_PX, _USUAL_PARALLAX, _MAX_PARALLAX = 1.5, 0.04, 0.4
+_STILL_PX = 0.6
+_KEYPOINT_SIDE_PX, _KEYPOINTS = 360, 600
+_RIVAL_LEAD = 1.25
 
 
-def find_corners(grey: Image, avoid: Floats) -> Floats:
-    """The best few in each cell of a grid, so that no one object owns them; none near `avoid`."""
-    strength = cv2.cornerMinEigenVal(grey, 5)
-    strength[strength < cv2.dilate(strength, np.ones((11, 11), np.uint8))] = 0
-    for x, y in avoid.round().astype(int).tolist():
-        cv2.circle(strength, (x, y), _WINDOW[0], 0, cv2.FILLED)
-    rim = _WINDOW[0] // 2
+@dataclass(frozen=True, eq=False)
+class Flow:
+    """Where a keyframe's points are in a later image."""
+
+    points: Floats
+    kept: Mask
+    homography: Floats
+    """From the keyframe, for the plane that most points lie on."""
+    share: float
+    """Of the points that should be in view, those that were found."""
+    misfit: float
+
+
+def levelled(grey: Image) -> Image:
+    """Over its local mean, so that a change of exposure or a cloud's shadow is no motion."""
+    mean = cv2.resize(cv2.blur(cv2.resize(grey, None, fx=0.25, fy=0.25), (13, 13)), size_of(grey))
+    return cv2.divide(grey, cv2.add(mean, np.array(20.0)), scale=128)
+
+
+def contrasts(image: Image, points: Floats) -> Floats:
+    """The mean deviation within the window about each point."""
+    deviation = cv2.blur(cv2.absdiff(image, cv2.blur(image, (_WINDOW,) * 2)), (_WINDOW,) * 2)
+    x, y = points.round().astype(int).T
+    return np.asarray(deviation[y, x] + _NOISE_GREY)
+
+
+def cell_middles(size: Size, count: int = _CELLS) -> Floats:
+    """(rows, columns, 2) of a grid of nearly square cells."""
+    side = np.sqrt(size[0] * size[1] / count)
+    counts = [max(round(length / side), 1) for length in size]
+    lines = (
+        (np.arange(n) + 0.5) * length / n - 0.5 for n, length in zip(counts, size, strict=True)
+    )
+    return np.stack(np.meshgrid(*lines), axis=-1)
+
+
+def fresh_corners(
+    image: Image, taken: Floats, hidden: Mask | None
+) -> tuple[Floats, Floats, Floats]:
+    """The best corner of each cell that has no point yet, how many times as rough as a sharp one
+    its track will be, and the middles of the cells with no corner."""
+    strength, middles = cv2.cornerMinEigenVal(image, 5), cell_middles(size_of(image))
+    strength[strength < cv2.dilate(strength, np.ones((7, 7), np.uint8))] = 0
+    if hidden is not None:
+        strength[cv2.dilate(hidden.view(np.uint8), np.ones((_WINDOW - 4,) * 2, np.uint8)) > 0] = 0
+    rim, (rows, columns) = _WINDOW // 2, middles.shape[:2]
     y, x = np.add(np.nonzero(strength[rim:-rim, rim:-rim] > _CORNER_STRENGTH), rim)
-    cell = x * _GRID[0] // grey.shape[1] + y * _GRID[1] // grey.shape[0] * _GRID[0]
-    order = np.lexsort((-strength[y, x], cell))
-    rank = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
-    chosen = order[rank < _CORNERS_PER_CELL]
-    return np.array([x[chosen], y[chosen]], np.float32).T.copy()
+
+    def cells(x: Floats, y: Floats) -> Floats:
+        return np.asarray(x * columns // image.shape[1] + y * rows // image.shape[0] * columns, int)
+
+    free = np.ones(rows * columns, bool)
+    free[cells(*taken.T)] = False
+    order = np.argsort(-strength[y, x], kind="stable")
+    cell, first = np.unique(cells(x, y)[order], return_index=True)
+    chosen = order[first[free[cell]]]
+    free[cell] = False
+    x, y = x[chosen], y[chosen]
+    roughness = np.sqrt(1 + _SHARP_CORNER / strength[y, x])
+    return np.column_stack([x, y]).astype(float), roughness, middles.reshape(-1, 2)[free]
 
 
-def follow(before: Image, after: Image, points: Floats, expected: Floats) -> tuple[Floats, Mask]:
-    """Lucas-Kanade: where the points went, starting from where `expected` moves them."""
-    start = transform(expected, points).astype(np.float32)
-    moved, status, error = cv2.calcOpticalFlowPyrLK(
-        before,
-        after,
-        points,
-        start,
-        winSize=_WINDOW,
-        maxLevel=_LEVELS,
+def follow(
+    key: Image,
+    image: Image,
+    points: Floats,
+    contrast: Floats,
+    guess: Floats,
+    parallax: Floats | float = 0.0,
+    levels: int = 3,
+) -> Flow | None:
+    """Lucas-Kanade from the keyframe, warped by the guess so that turning and scale cost nothing.
+
+    `parallax` is how far from the guess each point is expected.
+    """
+    size, start = size_of(image), transform(guess, points)
+    rows = np.flatnonzero(_inside(start, size))
+    if len(rows) < MIN_POINTS:
+        return None
+    found, status, error = cv2.calcOpticalFlowPyrLK(
+        _warped(key, guess),
+        image,
+        start[rows].astype(np.float32),
+        (start + parallax)[rows].astype(np.float32),
+        winSize=(_WINDOW, _WINDOW),
+        maxLevel=levels,
         criteria=_STOP,
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
     )
-    inside = ((moved > 1) & (moved < np.subtract(size_of(after), 2))).all(axis=1)
-    return moved, inside & (status.ravel() == 1) & (error.ravel() < _MAX_FLOW_ERROR)
+    moved, misfits = start.copy(), np.full(len(points), np.inf)
+    moved[rows] = found
+    misfits[rows] = np.where(status == 1, error, np.inf).ravel() / contrast[rows]
+    kept, expected = (misfits < _MAX_MISFIT) & _inside(moved, size), len(rows)
+    shifts = np.hypot(*(moved - points).T)
+    still = kept & (shifts < _STILL_PX)
+    if still.any() and (np.median(shifts[kept]) > 3 or not is_alike(key, image)):
+        kept, expected = kept & ~still, expected - int(still.sum())  # they are fixed to the camera
+    if kept.sum() < MIN_POINTS:
+        return None
+    shift = float(np.median(shifts[kept]))
+    homography, inliers = robust_homography(
+        points[kept], moved[kept], _INLIER_PX + _USUAL_PARALLAX * shift
+    )
+    if inliers.sum() < MIN_POINTS or not _is_a_view(homography, points[kept][inliers].mean(axis=0)):
+        return None
+    kept &= np.hypot(*(transform(homography, points) - moved).T) < 3 + _MAX_PARALLAX * shift
+    share, misfit = kept.sum() / expected, float(np.median(misfits[kept]))
+    # A window that fits much worse than the rest is partly hidden, and is dragged by what hides it.
+    return Flow(moved, kept & (misfits < _WORSE * misfit + 0.05), homography, share, misfit)
 
 
-def fit_motion(later: Floats, earlier: Floats, size: Size) -> Fit | None:
-    """The homography that takes the later points to the earlier, if it is the ground's."""
-    if len(later) < MIN_POINTS:
+def is_alike(a: Image, b: Image) -> bool:
+    """Whether most of two images' area shows the same, however bold the marks on the rest."""
+    first, second = (
+        np.sign(cv2.subtract(half, cv2.blur(half, (5, 5)), dtype=cv2.CV_16S))
+        for half in map(_halved, (a, b))
+    )
+    agreement = first * second
+    return bool(agreement.sum() > 0.55 * np.count_nonzero(agreement))
+
+
+def rival_motion(key: Image, image: Image, guess: Floats, within_px: float = 0) -> Floats | None:
+    """The guess shifted to where phase correlation puts it; None if that is clearly `within_px`.
+
+    Whitening takes the weight from a repeating pattern, which flow would follow to any period.
+    """
+    a, b = (_halved(i).astype(np.float32) for i in (_warped(key, guess), image))
+    shown = cv2.blur(_halved(_warped(np.full_like(key, 255), guess, cv2.BORDER_CONSTANT)), (9, 9))
+    window = (
+        np.maximum(shown / np.float32(128) - 1, 0)
+        * cv2.createHanningWindow(size_of(a), cv2.CV_32F) ** 0.5
+    )
+    rows, columns = (cv2.getOptimalDFTSize(side) for side in a.shape)
+    before, after = (
+        np.fft.rfft2((i - cv2.blur(i, (15, 15))) * window, (rows, columns)) for i in (a, b)
+    )
+    cross = after * before.conj()
+    sharp = np.fft.fftshift(np.fft.irfft2(cross / (abs(cross) + 1e-3), (rows, columns)))
+    surface = cv2.GaussianBlur(sharp, (5, 5), 1.0)
+    y, x = 2.0 * (np.indices(surface.shape) - np.array([rows // 2, columns // 2])[:, None, None])
+    near = np.hypot(x, y) < within_px
+    # What is fixed to the camera peaks at no motion at all.
+    middle = np.array(size_of(image)) / 2
+    stayed = middle - transform(guess, middle)
+    rivals = np.where(near | (np.hypot(x - stayed[0], y - stayed[1]) < 5), 0, surface)
+    if near.any() and surface[near].max() > _RIVAL_LEAD * rivals.max():
         return None
-    start, inliers = robust_homography(later, earlier, INLIER_PX)
-    inner = (abs(later[inliers] - centre(size)) < _INNER_SHARE * centre(size)).all(axis=1)
-    if inliers.sum() < MIN_POINTS or inner.sum() < _MIN_INNER_POINTS:
-        return None
-    fit = fit_near_similarity(later, earlier, size, start, (2 * INLIER_PX,), noise=0.3)
-    return fit if is_sound(fit.homography, size, stretch=2.0, taper=4.0) else None
+    at = rivals.argmax()
+    return translation(x.flat[at], y.flat[at]) @ guess
 
 
 def keypoints(grey: Image) -> Features:
@@ -77,20 +188,27 @@ def keypoints(grey: Image) -> Features:
     return Features(xy, found.size, found.angle, found.descriptors)
 
 
-def match_motion(later: Features, earlier: Features, size: Size) -> Fit | None:
-    matches = match_features(later, earlier)
-    matches = matches[filter_matches(matches, "iplv")]
-    return fit_motion(matches.query_xy, matches.target_xy, size)
+def matched_motion(key: Features, later: Features, filters: FilterSettings) -> Floats | None:
+    """A guess for any turn and overlap, from the keypoints that the chosen filter keeps."""
+    matches = match_features(key, later)
+    matches = matches[np.hypot(*(matches.query_xy - matches.target_xy).T) > 1]
+    matches = matches[filter_matches(matches, filters.name, filters)]
+    homography, inliers = robust_homography(matches.query_xy, matches.target_xy, 4.0)
+    return homography if inliers.sum() >= MIN_POINTS - 2 else None
 
 
-def looks_alike(later: Image, earlier: Image, homography: Floats) -> bool:
-    """Whether the two images show the same detail where the homography overlaps them."""
-    flags, size = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, size_of(later)
-    moved = cv2.warpPerspective(earlier, homography, size, flags=flags, borderMode=1)
-    shared = cv2.warpPerspective(np.ones_like(earlier), homography, size, flags=flags) > 0
-    # Signs, so that a line of white text counts for no more than the area it covers.
-    a, b = (
-        np.sign(cv2.blur(i, (3, 3)).astype(np.int16) - cv2.blur(i, (25, 25)))[shared]
-        for i in (later, moved)
-    )
-    return bool((a * b).sum() > _MIN_LIKENESS * np.count_nonzero(a * b))
+def _is_a_view(homography: Floats, point: Floats) -> bool:
+    """Only about the points: the far corner of an oblique view that turns passes the horizon."""
+    return is_sound(homography @ translation(*point), (1, 1), stretch=2.5)
+
+
+def _warped(image: Image, homography: Floats, border: int = cv2.BORDER_REPLICATE) -> Image:
+    return cv2.warpPerspective(image, homography, size_of(image), borderMode=border)
+
+
+def _halved(image: Image) -> Image:
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+def _inside(points: Floats, size: Size) -> Mask:
+    return np.asarray(((points > 3) & (points < np.subtract(size, 4))).all(axis=1))

@@ -1,127 +1,188 @@
-"""From placements on the grid to the results that users see."""
+"""From the solution to the results that users see."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from uavloc.arrays import Floats
 from uavloc.flights.frame import Frame
+from uavloc.geometry.camera import Camera
 from uavloc.geometry.georeference import bearing_and_distance, distance_m
-from uavloc.geometry.homography import centre
+from uavloc.geometry.homography import centre, transform
 from uavloc.maps.store.map import Map
-from uavloc.settings.locate import SearchSettings
-from uavloc.track.fix import Fix
-from uavloc.track.placement import RADIUS_95, Outcome, Placement
-from uavloc.track.pose import solve_poses
+from uavloc.settings import Settings
+from uavloc.solve import model as m
+from uavloc.solve.poses import DETERMINED, Poses, plane_homographies, poses_near
+from uavloc.solve.resection import resect
+from uavloc.track.fix import RADIUS_95, Fix
+from uavloc.track.matching import world_from_grid
+from uavloc.track.odometry import Step
+from uavloc.track.optics import seen_from_frame, solved_camera
+from uavloc.track.section import Section
+from uavloc.verify.reasons import Reason, Refused, sentence
 
-OUTSIDE = "it matches a place outside the --near circle: widen --radius"
-_BATCH = 2000  # frames whose cameras are solved together; bounds the memory
-
-
-def report(
-    frames: Sequence[Frame], outcomes: Sequence[Outcome], site: Map, search: SearchSettings
-) -> list[Fix]:
-    """One `Fix` a frame. Only the frames' names, times and cameras are read."""
-    columns: list[dict[str, Any]] = [
-        {"reason": outcome} if isinstance(outcome, str) else {} for outcome in outcomes
-    ]
-    placed = [(i, outcome) for i, outcome in enumerate(outcomes) if not isinstance(outcome, str)]
-    for start in range(0, len(placed), _BATCH):
-        rows, placements = zip(*placed[start : start + _BATCH], strict=True)
-        found = _columns([frames[row] for row in rows], placements, site)
-        for row, values in zip(rows, found, strict=True):
-            columns[row] = values if _is_near(values, search) else {"reason": OUTSIDE}
-    return [
-        Fix(
-            frame.name,
-            frame.time_s,
-            size=frame.size if min(frame.size) else None,
-            camera=frame.camera,
-            georeference=site.source,
-            recorded=frame.recorded,
-            **values,
-        )
-        for frame, values in zip(frames, columns, strict=True)
-    ]
+_RESECTION_SIGMAS = (0.05, 0.01, 0.004, 0.003)
+_MIN_POINTS = 5
+_FIXES_IN_COMMON = 0.6  # the error that neighbouring fixes share, over that of one tie
+_FOCAL_STEP = 1e-3  # lenses this alike are reported as one
 
 
-def without_pixels(frame: Frame) -> Frame:
-    """What `report` needs of a frame, small enough to keep for a whole flight."""
-    return replace(frame, picture=None, path=None)
-
-
-def _columns(
-    frames: Sequence[Frame], placements: Sequence[Placement], site: Map
-) -> list[dict[str, Any]]:
-    homographies = np.array([placement.grid_from_frame for placement in placements])
-    middles = np.array([[*centre(frame.size), 1] for frame in frames])
-    seen = np.stack([middles, middles - (0, 1, 0)], axis=1) @ homographies.transpose(0, 2, 1)
-    on_grid = seen[..., :2] / seen[..., 2:]
-    centres, above = site.grid.to_lat_lon(on_grid).transpose(1, 0, 2)
-    headings = bearing_and_distance(centres, above)[0]
-    columns = []
-    for frame, placement, (lat, lon), heading, depth in zip(
-        frames, placements, centres.tolist(), headings.tolist(), seen[:, 0, 2], strict=True
-    ):
-        homography = site.to_source(placement.grid_from_frame / depth, frame.size)
-        columns.append(
-            {
-                "status": "fix" if placement.method else "tracked",
-                "center_lat": lat,
-                "center_lon": lon,
-                "error_m": RADIUS_95 * placement.sigma * site.gsd_m,
-                "heading_deg": heading,
-                "method": placement.method,
-                "inliers": placement.inliers,
-                "score": placement.score,
-                "homography": homography / (abs(homography[2, 2]) or 1),
-            }
-        )
-    _add_cameras(columns, frames, placements, on_grid[:, 0], site)
-    return columns
-
-
-def _add_cameras(
-    columns: list[dict[str, Any]],
-    frames: Sequence[Frame],
-    placements: Sequence[Placement],
-    centres: Floats,
-    site: Map,
-) -> None:
-    known = [(row, frame.camera) for row, frame in enumerate(frames) if frame.camera]
-    if not known:
-        return
-    rows, cameras = map(list, zip(*known, strict=True))
-    solutions, errors = solve_poses(
-        [placements[row] for row in rows],
-        cameras,
-        [frames[row].recorded for row in rows],
-        site.gsd_m,
+def lost(frame: Frame, refusal: Refused, site: Map) -> Fix:
+    size = frame.size if min(frame.size) else None
+    return Fix(
+        frame.name,
+        frame.time_s,
+        reason=sentence(refusal),
+        size=size,
+        camera=frame.camera,
+        georeference=site.source,
+        recorded=frame.recorded,
     )
-    below = centres[rows] + solutions[:, :2] * (1, -1) / site.gsd_m
-    positions = site.grid.to_lat_lon(below)
-    terrain = site.elevation_m(below) if site.has_terrain else np.full(len(rows), np.nan)
-    for row, solution, (lat, lon), error, ground_m in zip(
-        rows, solutions.tolist(), positions.tolist(), errors.tolist(), terrain.tolist(), strict=True
-    ):
-        _, _, up, _, pitch, roll, _, _ = solution
-        if not (up > 0 and np.isfinite(error)):
-            continue
-        columns[row] |= {"camera_lat": lat, "camera_lon": lon, "height_m": up}
-        columns[row] |= {"pitch_deg": pitch, "roll_deg": roll, "camera_error_m": RADIUS_95 * error}
-        if plane := placements[row].plane:
-            columns[row]["altitude_m"] = altitude_m = plane.elevation_m + up
-            if np.isfinite(ground_m):
-                columns[row]["height_m"] = altitude_m - ground_m
 
 
-def _is_near(values: dict[str, Any], search: SearchSettings) -> bool:
-    """Whether the camera or the ground that it looks at can be inside the user's circle."""
-    if search.near is None or search.radius_m is None:
-        return True
-    points = [(values["center_lat"], values["center_lon"])]
-    if "camera_lat" in values:
-        points.append((values["camera_lat"], values["camera_lon"]))
-    return bool(distance_m(points, search.near).min() <= search.radius_m + values["error_m"])
+@dataclass(frozen=True)
+class Reporter:
+    """For one section. `focal_sigma` is how well its focal length is known, as a share."""
+
+    section: Section
+    focal_sigma: float
+    site: Map
+    settings: Settings
+
+    def fixes(self, groups: Sequence[tuple[int, Sequence[Step]]]) -> list[Fix]:
+        """One for each step. A group is a keyframe's number, and its step or those that follow."""
+        section, fixed = self.section, np.array(sorted(self.section.fixes))
+        floors = {int(n): section.place(int(n)).sigma for n in fixed} if len(groups) > 1 else {}
+        parts, refusals, marks = [], [], []
+        for number, steps in groups:
+            nearest = int(fixed[abs(fixed - number).argmin()])
+            shared_m = _FIXES_IN_COMMON * section.model.stations[nearest].ties[:, 2].min()
+            span = m.span(section.model.stations[number].state, section.model.shared)
+            poses, seen = self._poses(
+                number, steps, np.hypot(shared_m, section.drift(number) * span)
+            )
+            floor = floors.get(nearest) or section.place(nearest).sigma
+            drift_m = RADIUS_95 * (poses.centre_sigma - floor)
+            parts.append(poses)
+            refusals += (~(seen & (drift_m <= self.settings.track.max_drift_m))).tolist()
+            marks += [section.fixes.get(number) if step.key else None for step in steps]
+        frames = [step.frame for _, steps in groups for step in steps]
+        poses = Poses(*map(np.concatenate, zip(*parts, strict=True)))
+        results = []
+        for frame, values, refused, mark in zip(
+            frames, self._columns(frames, poses), refusals, marks, strict=True
+        ):
+            if refused or values is None:
+                reason = Reason.TOO_FAR if refused else Reason.OUTSIDE
+                results.append(lost(frame, Refused(reason), self.site))
+                continue
+            values |= (
+                {
+                    "status": "fix",
+                    "method": mark.method,
+                    "score": mark.score,
+                    "inliers": mark.inliers,
+                }
+                if mark
+                else {"status": "tracked"}
+            )
+            values |= {"size": frame.size, "georeference": self.site.source}
+            results.append(Fix(frame.name, frame.time_s, recorded=frame.recorded, **values))
+        return results
+
+    def _poses(self, number: int, steps: Sequence[Step], floor: float) -> tuple[Poses, Floats]:
+        """Frames between keyframes are resected from the points of the one before them."""
+        model = self.section.model
+        station, following = model.stations[number], model.stations.get(number + 1)
+        shares = (np.arange(len(steps)) / len(steps) if following else np.zeros(len(steps)))[
+            :, None
+        ]
+        following = following or station
+        states = station.state + shares * (following.state - station.state)
+        covariances = station.covariance + shares[..., None] * (
+            following.covariance - station.covariance
+        )
+        between = [(row, s.ids, s.seen) for row, s in enumerate(steps) if s.ids is not None]
+        placed = np.ones(len(steps), bool)
+        if between:
+            rows, ids, seen = zip(*between, strict=True)
+            owners = np.repeat(np.arange(len(rows)), list(map(len, ids)))
+            order = np.argsort(station.ids)
+            wanted = np.concatenate(ids)
+            at = order[np.searchsorted(station.ids, wanted, sorter=order) % len(order)]
+            known = station.ids[at] == wanted
+            zoom_sigma = abs(following.state[m.ZOOM] - station.state[m.ZOOM]) + 1e-4
+            states[rows,], own = resect(
+                states[rows,],
+                model.shared,
+                owners[known],
+                np.vstack(seen)[known],
+                station.ground[at[known]],
+                _RESECTION_SIGMAS,
+                zoom_sigma,
+            )
+            covariances[rows, : m.ZOOM + 1, : m.ZOOM + 1] += own
+            placed[rows,] = np.bincount(owners[known], minlength=len(rows)) >= _MIN_POINTS
+        frame = steps[0].frame
+        middle = transform(seen_from_frame(frame), centre(frame.size))
+        return poses_near(
+            station, model.shared, states, middle, covariances, self.focal_sigma, floor
+        ), placed
+
+    def _columns(self, frames: Sequence[Frame], poses: Poses) -> list[dict[str, Any] | None]:
+        """Each frame's values; None for one outside the user's circle."""
+        site, shared, states = self.site, self.section.model.shared, poses.states
+        to_grid = np.linalg.inv(world_from_grid(site))
+        ahead = states[:, : m.Z] + np.column_stack(
+            [f(states[:, m.HEADING]) for f in (np.sin, np.cos)]
+        )
+        on_grid = transform(to_grid, np.stack([poses.centres[:, :2], states[:, : m.Z], ahead]))
+        centres, cameras, before = site.grid.to_lat_lon(on_grid)
+        errors_m = RADIUS_95 * poses.centre_sigma
+        columns = {
+            "center_lat": centres[:, 0],
+            "center_lon": centres[:, 1],
+            "error_m": errors_m,
+            "camera_lat": cameras[:, 0],
+            "camera_lon": cameras[:, 1],
+            "camera_error_m": RADIUS_95 * poses.camera_sigma,
+            "heading_deg": bearing_and_distance(cameras, before)[0],
+            "pitch_deg": np.degrees(states[:, m.TILT]) - 90,
+            "roll_deg": np.degrees(states[:, m.ROLL]),
+        }
+        determined = self.focal_sigma < DETERMINED
+        if determined:
+            slopes = states[:, m.SLOPE_X : m.SLOPE_Y + 1]
+            rise = ((poses.centres[:, :2] - states[:, : m.Z]) * slopes).sum(axis=1)
+            columns["height_m"] = heights_m = np.exp(states[:, m.HEIGHT]) - rise
+            if self.section.model.terrain:
+                over = states[:, m.Z] - site.elevation_m(on_grid[1])
+                columns["height_m"] = np.where(np.isnan(over), heights_m, over)
+                columns["altitude_m"] = states[:, m.Z]
+        inside = np.ones(len(frames), bool)
+        if (near := self.settings.search.near) and (radius_m := self.settings.search.radius_m):
+            inside = distance_m([centres, cameras], near).min(axis=0) <= radius_m + errors_m
+
+        squared = np.diag([1, np.exp(-shared[m.ASPECT]), 1])
+        homographies = to_grid @ plane_homographies(states, shared) @ squared
+        focals = np.round((states[:, m.ZOOM] + shared[m.FOCAL]) / _FOCAL_STEP) * _FOCAL_STEP
+        lenses: dict[tuple[Camera | None, float], tuple[Camera | None, Floats]] = {}
+        rows: list[dict[str, Any] | None] = []
+        for frame, homography, focal, values, kept in zip(
+            frames,
+            homographies,
+            focals.tolist(),
+            np.column_stack(list(columns.values())).tolist(),
+            inside,
+            strict=True,
+        ):
+            if (key := (frame.camera, focal)) not in lenses:
+                camera = solved_camera(frame, focal if determined else None, shared)
+                lenses[key] = camera, seen_from_frame(frame)
+            camera, from_frame = lenses[key]
+            matrix = site.to_source(homography @ from_frame / homography[2, 2], frame.size)
+            more = {"camera": camera, "homography": matrix / (abs(matrix[2, 2]) or 1)}
+            rows.append(dict(zip(columns, values, strict=True)) | more if kept else None)
+        return rows

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from uavloc.track.fix import Fix
+from uavloc.track.relief import Relief
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Track:
     seconds_by_stage: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What the user should know: a truncated video, a missing extra."""
+    relief: Relief = field(default_factory=Relief, repr=False)
 
     def __iter__(self) -> Iterator[Fix]:
         return iter(self.fixes)

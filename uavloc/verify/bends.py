@@ -61,7 +61,7 @@ def with_bent_ties(view: View, site: Map, found: Registration) -> Task[Registrat
         matched += _terms(matched, size) @ warp
         warp = _fitted(_terms(spots, size), matched - spots)
         ties = np.hstack([transform(np.linalg.inv(from_view), spots), transform(to_grid, matched)])
-        best = replace(found, ties=ties, strengths=peaks[:, 2])
+        best = replace(found, ties=ties, strengths=peaks[:, 2], is_bent=True)
     return best if most > _WORTHWHILE * first else found
 
 

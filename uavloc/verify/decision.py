@@ -21,14 +21,19 @@ over a better one.
 A part. A piece of the picture may be a copy of the map that is not the ground: an inset. So the
 view must still agree without its best part.
 
-A flight adds two things. Flying on without a second match over fresh ground is unlikely for a right
+A flight adds to this. Flying on without a second match over fresh ground is unlikely for a right
 place, which lowers the risk allowed. And a place that its own track contradicts is refused
 whatever it scores.
+
+It also shows how right places score on this map: log-normally about its usual score. A score far
+under that is taken for chance, and where predictions fail that should not have, image motion has
+led astray.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 from uavloc.verify.reasons import Reason, Refused
 from uavloc.verify.registration import COARSE_SPAN, WHOLE_PATCHES, Registration
@@ -61,6 +66,10 @@ _REST_SHARE, _REST_CHANCE = 0.25, 4.5
 _FRESH_SPANS, _FAR_SPANS, _STAYS_ALONE = 0.7, 1.5, 1 / 70
 _MAX_MISS_SIGMAS = 4.0
 
+# A flight's scores spread by this much in their logarithm, but any check fails now and then, as
+# over water. Ground that fails one check is likely to fail the next too.
+_SCORE_SPREAD, _FAILS_ANYWAY, _FAILS_AGAIN, _ASTRAY = 0.5, 0.005, 0.6, 0.01
+
 _MIN_MATCHES = 6  # two more than fit any homography
 
 
@@ -90,6 +99,10 @@ class Evidence:
     fresh_spans: float = 0.0
     flown_spans: float = 0.0
     miss_sigmas: float = 0.0
+    usual_score: float = 0.0
+    """The median of the flight's recent fixes."""
+    failed_checks: int = 0
+    """How many predictions in a row lay on the map and did not match it."""
     matches: float = math.inf
     """Without verification: the keypoint matches that fix the homography."""
 
@@ -132,6 +145,10 @@ def _objection(evidence: Evidence) -> Reason | None:
     score = evidence.score
     if evidence.matches < _MIN_MATCHES:
         return Reason.FEW_MATCHES
+    if score < min(evidence.usual_score / 2, _likeness_limit(Evidence(), math.inf, _RISK)):
+        return Reason.NOT_FOUND
+    if evidence.failed_checks and _chance_of_failures(evidence) < _ASTRAY:
+        return Reason.STRAYED
     if evidence.miss_sigmas > _MAX_MISS_SIGMAS:
         return Reason.CONTRADICTED
     if not score > _chance_limit(evidence.places):
@@ -155,6 +172,14 @@ def _chance_limit(places: float) -> float:
     if not places:
         return -math.inf
     return math.sqrt(2 * math.log(_TRIALS_PER_PLACE * max(places, 1))) + _CHANCE_MARGIN
+
+
+def _chance_of_failures(evidence: Evidence) -> float:
+    """That so many checks of a right track fail."""
+    first = NormalDist(math.log(evidence.usual_score), _SCORE_SPREAD).cdf(
+        math.log(_chance_limit(1))
+    )
+    return max(first, _FAILS_ANYWAY) * _FAILS_AGAIN ** (evidence.failed_checks - 1)
 
 
 def _likeness_limit(evidence: Evidence, places: float, risk: float) -> float:

@@ -21,6 +21,7 @@ class Reason(Enum):
     OUTSIDE = auto()
     UNCONFIRMED = auto()
     CONTRADICTED = auto()
+    STRAYED = auto()
     TOO_FAR = auto()
 
 
@@ -57,6 +58,9 @@ _SENTENCES = {
     Reason.OUTSIDE: "it matches a place outside the --near circle: move or widen the circle",
     Reason.UNCONFIRMED: "one weak match, which the ground flown over next did not bear out",
     Reason.CONTRADICTED: "the fixes around it contradict each other or the image motion",
+    Reason.STRAYED: (
+        "the map no longer matches where image motion leads: cloud, a dissolve, or changed ground"
+    ),
     Reason.TOO_FAR: (
         "too far from any fix for image motion to place it: off the map, or the ground changed"
     ),

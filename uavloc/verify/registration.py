@@ -62,6 +62,8 @@ class Registration:
     """How strongly each of those patches correlates."""
     rest_score: float = np.inf
     """Without the part that agrees best; infinite where that was not worth measuring."""
+    is_bent: bool = False
+    """The ties follow a lens's bend, away from the homography, and are all true."""
 
     @property
     def agreeing(self) -> Mask:

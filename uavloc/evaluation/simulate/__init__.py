@@ -142,7 +142,7 @@ def _video(path: Path, plan: FlightPlan) -> Iterator[Writer]:
         rate = Fraction(plan.rate).limit_denominator(1001)
         options = {"crf": "21", "preset": "superfast", "g": "30", "threads": "1"}
         stream = container.add_stream("h264", rate, options)
-        stream.width, stream.height = plan.size
+        stream.codec_context.width, stream.codec_context.height = plan.size
 
         def write(index: int, image: Image) -> str:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))

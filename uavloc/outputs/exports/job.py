@@ -52,7 +52,7 @@ class Job:
         if count := sum(fix.camera_lat is None for fix in self.placed):
             self.notes.append(
                 f"{name}: {count:,} positions are the image centre, not the camera: "
-                "locate with --focal35 or --calibration to get the camera"
+                "run `uavloc locate` again to get the camera"
             )
 
 

@@ -95,12 +95,13 @@ class Sketches:
         cells = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1)
         in_frame = transform(np.linalg.inv(drape.grid_from_frame), cells) * 2 / drape.size - 1
 
-        # Without a camera position: above the centre, as high as a 24 mm lens would have to be.
+        # Where these are not known: above the centre, as high as a 24 mm lens would have to be.
         nadir = transform(drape.grid_from_frame, centre(drape.size))
         above = 0.6 * float(np.hypot(*np.ptp(drape.ring, axis=0)))
-        if fix.camera_lat is not None and fix.height_m:
+        if fix.camera_lat is not None:
             camera = self._grid.to_pixels(np.array([fix.camera_lat, fix.camera_lon]))
             nadir = transform(self.cells_from_grid, camera) - (left, top)
+        if fix.height_m:
             above = fix.height_m / self.cell_m
         return Sketch(
             left,

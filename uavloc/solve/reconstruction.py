@@ -1,0 +1,201 @@
+"""A run of joined keyframes, grown one at a time at either end and adjusted in a window."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+
+import numpy as np
+
+from uavloc.arrays import Floats
+from uavloc.runtime.tasks import Task
+from uavloc.solve import model as m
+from uavloc.solve.adjustment import LOOSE, Bundle
+from uavloc.solve.model import SHARED, STATE, Sighting, Station
+from uavloc.solve.priors import Spreads, obliquity
+from uavloc.solve.resection import resect, slid
+
+Terrain = Callable[[Floats], Floats]
+"""Heights at (N, 2) of the world's x and y; NaN where they are unknown."""
+
+WINDOW = 7
+_RESECTION_SIGMAS = (0.1, 0.03, 0.01, 0.004)
+_MIN_COMMON = 6
+_LEAST_DESCENT = 0.12  # what lies within 7 degrees of the horizon may be sky
+# A squeeze must lower the loss by this factor, and hides in views that are at least this oblique.
+_SQUEEZE, _SQUEEZE_LEAD, _SQUEEZE_SHOWS = np.log(4 / 3), 1.25, 0.02
+_LONE_ROLL = 0.15  # one view cannot show whether its camera is held level
+_ANY_HEIGHT = 100.0
+# What the shared values may drift by in each window, so that no early estimate is kept for good.
+_DRIFT = np.diag(
+    np.r_[np.zeros(STATE), 0.003, 0.001, 2e-4, 2e-4, 2e-4, 0.01, 0.01, 0.002, 0.001] ** 2
+)
+
+
+class Reconstruction:
+    """`stations` are by keyframe number, without gaps. Until it has ties, its place, heading and
+    scale are arbitrary."""
+
+    def __init__(self, number: int, sighting: Sighting, tilt: float, roll: float = 0.0) -> None:
+        self.shared, self.spreads = np.zeros(SHARED), Spreads(angles={"roll": _LONE_ROLL})
+        state = np.zeros(STATE)
+        state[[m.Z, m.TILT, m.ROLL]] = _ANY_HEIGHT, tilt, roll
+        state[[m.ZOOM, m.HEIGHT]] = sighting.told.zoom, np.log(_ANY_HEIGHT)
+        self.shared[m.TILT_BIAS] = tilt - np.nan_to_num(sighting.told.tilt)
+        self.stations = {number: self._station(state, sighting)}
+        self.first = self.last = number
+        self.terrain: Terrain | None = None
+
+    def extend(self, number: int, sighting: Sighting) -> bool:
+        """Add the keyframe before the first or after the last, if it shares enough points."""
+        beside = self.stations[min(max(number, self.first), self.last)]
+        _, ours, theirs = np.intersect1d(sighting.ids, beside.ids, True, return_indices=True)
+        if len(ours) < _MIN_COMMON:
+            return False
+        start, seen, ground = beside.state.copy(), sighting.seen[ours], beside.ground[theirs]
+        start[m.ZOOM] += sighting.told.zoom - beside.told.zoom
+        start[m.OFFSET_X :] = 0
+        start = slid(start, self.shared, seen, ground)
+        state = resect(start[None], self.shared, 0 * ours, seen, ground, _RESECTION_SIGMAS)[0][0]
+        station = self._station(state, sighting)
+        _, ours, theirs = np.intersect1d(station.ids, beside.ids, True, return_indices=True)
+        if len(ours) < _MIN_COMMON or not np.isfinite(state).all():
+            return False
+        station.ground[ours] = beside.ground[theirs]
+        self.stations[number] = station
+        self.first, self.last = min(self.first, number), max(self.last, number)
+        self.spreads.angles.pop("roll", None)
+        return True
+
+    def anchor(self, terrain: Terrain | None) -> None:
+        """Carry the whole onto its first ties, and adjust it there."""
+        stations = self.between(self.first, self.last)
+        ground, ties = (
+            np.vstack([getattr(s, name) for s in stations]) for name in ("ground", "ties")
+        )
+        tied = np.isfinite(ties[:, 2])
+        ours, theirs = ground[tied, :2] @ [1, 1j], ties[tied, :2] @ [1, 1j]
+        centred = ours - ours.mean()
+        factor = np.vdot(centred, theirs - theirs.mean()) / np.vdot(centred, centred)
+        lift = 0.0
+        if terrain and np.isfinite(heights := terrain(ties[tied, :2])).any():
+            self.terrain, lift = (
+                terrain,
+                float(np.nanmedian(heights - abs(factor) * ground[tied, 2])),
+            )
+
+        def carried(points: Floats) -> Floats:
+            place = theirs.mean() + factor * (points[..., :2] @ [1, 1j] - ours.mean())
+            return np.stack([place.real, place.imag, abs(factor) * points[..., 2] + lift], axis=-1)
+
+        for station in stations:
+            state = station.state
+            station.ground, state[: m.Z + 1] = carried(station.ground), carried(state[: m.Z + 1])
+            slope = complex(*state[m.SLOPE_X : m.SLOPE_Y + 1]) * factor / abs(factor)
+            state[m.SLOPE_X], state[m.SLOPE_Y] = slope.real, slope.imag
+            state[m.HEADING] -= np.angle(factor)
+            state[m.HEIGHT] += np.log(abs(factor))
+            station.covariance = np.zeros((0, 0))
+        self.adjust(self.first, self.last, 8, LOOSE)
+
+    def adjust_end(self, number: int, rounds: int = 3) -> float:
+        """Adjust the window that ends at this first or last station; the work done."""
+        if number == self.last:
+            return self.adjust(max(number - WINDOW + 1, self.first), number, rounds)
+        return self.adjust(number, min(number + WINDOW - 1, self.last), rounds)
+
+    def adjust(self, first: int, last: int, rounds: int, looseness: float = 1.0) -> float:
+        """Adjust these stations, which reach one end or both; the work done."""
+        stations = self.between(first, last)
+        bounded = 0 if first > self.first else -1 if last < self.last else None
+        if self.terrain:
+            for station in stations:
+                station.terrain = self.terrain(station.ground[:, :2])
+        bundle, steps = Bundle(stations, self.shared, self.spreads, bounded), 1
+        if looseness > 1:
+            steps += bundle.adjust(rounds, looseness)
+        steps += bundle.adjust(rounds)
+        # A station keeps the covariance that it had as the newest: that is what a later window,
+        # which holds all that came after it, lacks.
+        newest = (
+            stations[0 if bounded == -1 else -1],
+            stations[0 if bounded is None else -1 - bounded],
+        )
+        for station, covariance in zip(stations, bundle.covariances(), strict=True):
+            if station in newest or not station.covariance.size:
+                station.covariance = covariance + _DRIFT
+        return steps * _step_work(bundle)
+
+    def try_squeezes(self) -> Task[None]:
+        """Start again as a picture of 16:9 shown as 4:3, and the reverse, and keep the best.
+
+        In one oblique view a squeeze passes for another lens. Only parallax and turns tell.
+        """
+        if obliquity(self.between(self.first, self.last), self.shared) < _SQUEEZE_SHOWS:
+            return
+        trials = []
+        for aspect in (None, _SQUEEZE, -_SQUEEZE):
+            stations, shared = deepcopy((self.between(self.first, self.last), self.shared))
+            if aspect is not None:
+                shared[: m.TILT_BIAS], shared[m.ASPECT] = 0, aspect
+                for station in stations:
+                    _level(station, shared)
+            bundle = Bundle(stations, shared, self.spreads)
+            for looseness in (LOOSE, 1):
+                yield bundle.adjust(8, looseness) * _step_work(bundle)
+            trials.append(
+                (bundle.loss * (1 if aspect is None else _SQUEEZE_LEAD), stations, shared)
+            )
+        _, stations, self.shared = min(trials, key=lambda trial: trial[0])
+        self.stations = dict(enumerate(stations, self.first))
+        yield self.adjust(self.first, self.last, 1)
+
+    def between(self, first: int, last: int) -> list[Station]:
+        stations = [self.stations[number] for number in range(first, last + 1)]
+        for station in stations:
+            station.follows = station is not stations[0]
+        return stations
+
+    def keep(self, first: int, last: int) -> None:
+        """Drop the stations outside these."""
+        self.first, self.last = max(first, self.first), min(last, self.last)
+        self.stations = {n: s for n, s in self.stations.items() if self.first <= n <= self.last}
+
+    def _station(self, state: Floats, sighting: Sighting) -> Station:
+        rows = m.rays(state, self.shared, sighting.seen)[:, 2] < -_LEAST_DESCENT
+        seen, count = sighting.seen[rows], int(rows.sum())
+        ground, ties = m.on_plane(state, self.shared, seen), np.tile([0, 0, np.inf], (count, 1))
+        terrain = np.full(count, np.nan)
+        return Station(
+            state,
+            sighting.told,
+            sighting.ids[rows],
+            seen,
+            sighting.roughness[rows],
+            ground,
+            ties,
+            terrain,
+            sighting.novelty,
+        )
+
+
+def _step_work(bundle: Bundle) -> float:
+    return 0.3 + bundle.sightings / 1000
+
+
+def _level(station: Station, shared: Floats) -> None:
+    """Put its points on its ground plane, and the camera where this lens sees them there."""
+    station.ground[:, m.Z] -= m.above_plane(station.state, station.ground)
+    station.state[m.ZOOM], owners = station.told.zoom, np.zeros(len(station.ids), int)
+    for _ in range(3):  # each resection is held near its start
+        start = slid(station.state, shared, station.seen, station.ground)[None]
+        station.state = resect(
+            start, shared, owners, station.seen, station.ground, (0.1, 0.1), 1e-6
+        )[0][0]
+
+
+def adjust_together(parts: Sequence[Reconstruction]) -> None:
+    """The last adjustment: every station of one camera's flight, with one lens."""
+    longest = max(parts, key=lambda part: len(part.stations))
+    stations = [station for part in parts for station in part.between(part.first, part.last)]
+    Bundle(stations, longest.shared, longest.spreads).adjust_and_learn(8)
+    for part in parts:
+        part.shared, part.spreads = longest.shared, longest.spreads

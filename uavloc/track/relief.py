@@ -1,0 +1,72 @@
+"""The points on the ground that a flight's solution rests on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from uavloc.arrays import Floats, Indices
+from uavloc.geometry.homography import transform
+from uavloc.maps.store.map import Map
+from uavloc.solve import model as m
+from uavloc.solve.reconstruction import Reconstruction
+from uavloc.track.fix import Fix
+from uavloc.track.matching import world_from_grid
+
+_MAX_MISS = 0.008  # half diagonals: two pixels of the tracker's
+
+
+@dataclass(frozen=True, eq=False)
+class Relief:
+    """Points that two keyframes or more agree on.
+
+    Positions are rows of latitude, longitude and height in metres. Heights are above the terrain
+    model's datum if the map has one; otherwise each part of the flight has a datum of its own.
+    """
+
+    points: Floats = field(default_factory=lambda: np.zeros((0, 3)))
+    keyframes: Indices = field(default_factory=lambda: np.zeros(0, int))
+    """Their rows in the track."""
+    parts: Indices = field(default_factory=lambda: np.zeros(0, int))
+    """For each keyframe: those of one part are joined by image motion."""
+    cameras: Floats = field(default_factory=lambda: np.zeros((0, 3)))
+    """For each keyframe."""
+    sightings: Indices = field(default_factory=lambda: np.zeros((0, 2), int))
+    """Pairs of an index into `keyframes` and one into `points`."""
+
+
+def relief_of(
+    models: Sequence[Reconstruction], key_rows: Sequence[int], fixes: Sequence[Fix], site: Map
+) -> Relief:
+    """`key_rows` has each keyframe's place among the `fixes`."""
+    chosen = [
+        (part, key_rows[number], station, model.shared)
+        for part, model in enumerate(models)
+        for number, station in sorted(model.stations.items())
+        if fixes[key_rows[number]].placed
+    ]
+    if not chosen:
+        return Relief()
+    tables = []
+    for index, (part, _, station, shared) in enumerate(chosen):
+        misses = m.project(station.state, shared, station.ground) - station.seen
+        good = np.hypot(*misses.T) < _MAX_MISS
+        ids = station.ids[good] * len(models) + part
+        tables.append(np.column_stack([np.full(len(ids), index), ids, station.ground[good]]))
+    table = np.vstack(tables)
+    _, which, views = np.unique(table[:, 1], return_inverse=True, return_counts=True)
+    table = table[views[which] > 1]
+    _, first, which = np.unique(table[:, 1], return_index=True, return_inverse=True)
+
+    def geographic(points: Floats) -> Floats:
+        on_grid = transform(np.linalg.inv(world_from_grid(site)), points[:, :2])
+        return np.column_stack([site.grid.to_lat_lon(on_grid), points[:, 2]])
+
+    parts, rows, stations, _ = zip(*chosen, strict=True)
+    return Relief(
+        geographic(table[first, 2:]),
+        np.array(rows),
+        np.array(parts),
+        geographic(np.array([station.state[: m.Z + 1] for station in stations])),
+        np.column_stack([table[:, 0], which]).astype(np.int32),
+    )

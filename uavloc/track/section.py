@@ -1,0 +1,238 @@
+"""A stretch of the flight that image motion holds together and fixes hold to the map."""
+
+import math
+from collections.abc import Callable, Mapping, MutableSequence, Sequence
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from uavloc.arrays import Floats
+from uavloc.geometry.homography import transform
+from uavloc.maps.store.map import Map
+from uavloc.runtime.tasks import Task
+from uavloc.solve import model as m
+from uavloc.solve.adjustment import LOOSE
+from uavloc.solve.model import Sighting
+from uavloc.solve.poses import poses_near
+from uavloc.solve.reconstruction import WINDOW, Reconstruction
+from uavloc.track.matching import Match, world_from_grid
+from uavloc.verify.decision import PLACES_PER_FOOTPRINT, Accepted, Evidence, decide
+from uavloc.verify.reasons import Refused
+
+Sightings = Callable[[int], Sighting]
+
+_TILTS = np.radians(np.arange(-60, 61, 2.5))
+_SPOTS = np.array([(-0.4, -0.2), (0.4, -0.2), (0.4, 0.2), (-0.4, 0.2)])
+# Relief that is not yet solved, and a lens that is not yet known, misplace points by this much.
+_UNMODELLED_SPANS = 0.012
+# Of the way flown without a fix. Real lenses and shutters bias every step alike.
+_DRIFT = 0.012
+
+
+class Place(NamedTuple):
+    """Of the ground at a keyframe's centre, in metres; `span` is the side of its footprint."""
+
+    centre: Floats
+    sigma: float
+    span: float
+
+    @property
+    def slack(self) -> float:
+        """The standard error by which a right match may differ from it."""
+        return math.hypot(self.sigma, _UNMODELLED_SPANS * self.span)
+
+    def against(self, other: "Place") -> Accepted | Refused:
+        miss = math.dist(self.centre, other.centre) / math.hypot(self.slack, other.slack)
+        return decide(Evidence(places=0, miss_sigmas=miss))
+
+
+class Mark(NamedTuple):
+    """What is kept of a keyframe's match."""
+
+    method: str
+    score: float
+    inliers: int
+    level: float
+    """The score for one frame's worth of ground."""
+    usual: float
+    """The median level of the flight's fixes when this one was made."""
+
+
+def grown(
+    numbers: Sequence[int], sightings: Sightings, tilt: float, roll: float = 0.0
+) -> Task[Reconstruction]:
+    """Structure from motion, with no map, from the first of these neighbours to the last."""
+    model = Reconstruction(numbers[0], sightings(numbers[0]), tilt, roll)
+    for count, number in enumerate(numbers[1:], 2):
+        if not model.extend(number, sightings(number)):
+            break
+        if count % 2 or count == len(numbers):
+            yield model.adjust(model.first, model.last, 4, LOOSE if count < 4 else 1)
+    return model
+
+
+def tilt_from_motion(motions: Sequence[Floats], zoom: float) -> float | None:
+    """The tilt under which these motions look like a level camera's; None if they do not tell."""
+    points = np.array([_SPOTS, *(transform(motion, _SPOTS) for motion in motions)]) / np.exp(zoom)
+    cos, sin = (f(_TILTS)[:, None, None] for f in (np.cos, np.sin))
+    x, y = points[..., 0], points[..., 1]
+    ground = (x + 1j * (sin - y * cos)) / np.maximum(cos + y * sin, 0.05)
+    ground -= ground.mean(axis=2, keepdims=True)
+    ground /= np.linalg.norm(ground, axis=2, keepdims=True)
+    misfits = (1 - abs((ground[:, 1:] * ground[:, :1].conj()).sum(axis=2)) ** 2).mean(axis=1)
+    best = int(np.argmin(misfits))
+    return float(_TILTS[best]) if misfits.max() > 2e-4 + 3 * misfits[best] else None
+
+
+class Section:
+    """`fixes` has the keyframes that were matched. It `is_broken` if image motion is not to be
+    trusted past its last keyframe."""
+
+    def __init__(
+        self, model: Reconstruction, match: Match, site: Map, levels: MutableSequence[float]
+    ) -> None:
+        self.model, self._levels = model, levels
+        self.fixes: dict[int, Mark] = {}
+        self.failures: set[int] = set()
+        """The keyframes whose predicted place is on the map, and did not match it."""
+        self.is_broken = self._is_proven = self._is_settled = False
+        self._tie(match)
+        to_grid = np.linalg.inv(world_from_grid(site))
+        model.anchor(
+            (lambda xy: site.elevation_m(transform(to_grid, xy))) if site.has_terrain else None
+        )
+
+    @classmethod
+    def founded(
+        cls, match: Match, sightings: Sightings, site: Map, levels: MutableSequence[float]
+    ) -> Task["Section | None"]:
+        """On the keyframes that a search has matched. `levels` has the flight's latest levels."""
+        numbers = range(max(match.numbers), min(match.numbers) - 1, -1)
+        model = yield from grown(numbers, sightings, match.tilt, match.roll)
+        if len(model.stations) < len(numbers):
+            return None
+        section = cls(model, match, site, levels)
+        yield 4.0 * len(numbers)
+        return section
+
+    def place(self, number: int) -> Place:
+        station, shared = self.model.stations[number], self.model.shared
+        state = station.state
+        poses = poses_near(station, shared, state[None], np.zeros(2))
+        span = m.span(state, shared)
+        sigma = math.hypot(poses.centre_sigma[0], self.drift(number) * span)
+        return Place(poses.centres[0, :2], sigma, float(span))
+
+    def drift(self, number: int) -> float:
+        """The error, in spans, that grows with the way from the fixes and no covariance shows."""
+        stations, inverse = self.model.stations, 0.0
+        for step in (1, -1):
+            spans, at = 0.0, number
+            while at in stations and at not in self.fixes:
+                spans, at = spans + stations[at].novelty, at + step
+            inverse += 1 / max(spans, 1e-6) if at in stations else 0
+        return _DRIFT / inverse if inverse else 0.0
+
+    def judge(self, match: Match, place: Place) -> Accepted | Refused:
+        """Whether a match agrees with where this section has its keyframe: at `place`."""
+        pairs = [
+            (s.ground[ours, :2], match.ties[theirs, :2]) for s, ours, theirs in self._pairs(match)
+        ]
+        ours, theirs = (np.vstack(points) @ [1, 1j] for points in zip(*pairs, strict=True))
+        # Each point has its own error of depth; what counts is the shift, turn and scale of all.
+        centred, misses = ours - ours.mean(), theirs - ours
+        skew = abs(np.vdot(centred, misses)) / np.linalg.norm(centred) / len(ours) ** 0.5
+        miss = np.hypot(abs(misses.mean()), skew / 2)
+        sigmas = float(miss / math.hypot(place.slack, match.ties[0, 2]))
+        evidence = Evidence(match.score, 0, usual_score=median(self._levels), miss_sigmas=sigmas)
+        if isinstance(verdict := decide(evidence), Refused):
+            # A match that was accepted only for lying where it was expected is no rival elsewhere.
+            alone = decide(Evidence(match.score, PLACES_PER_FOOTPRINT))
+            return alone if isinstance(alone, Refused) else verdict
+        return verdict
+
+    def beyond(self, direction: int) -> Accepted | Refused:
+        """Whether image motion is to be trusted after the last fix (1) or before the first (-1)."""
+        fix = max(self.fixes, key=lambda number: number * direction)
+        failed = sum((number - fix) * direction > 0 for number in self.failures)
+        return decide(Evidence(places=0, usual_score=self.fixes[fix].usual, failed_checks=failed))
+
+    def take(self, match: Match, end: int) -> float:
+        """Tie the match in, and adjust from the last fix to this end; the work done."""
+        model, before = self.model, min(self.fixes, key=lambda number: abs(number - end))
+        self._tie(match)
+        if abs(end - before) < WINDOW:
+            return model.adjust_end(end, 2)
+        first, last = sorted((before, end))
+        return model.adjust(max(first, model.first), min(last, model.last), 4, LOOSE)
+
+    def verdict(self) -> Accepted | Refused:
+        """Whether its fixes bear each other out, as far as the flight gave them the chance."""
+        if self._is_proven:
+            return Accepted()
+        stations = self.model.stations
+        best = max(self.fixes, key=lambda number: self.fixes[number].score)
+        tied = [number for number, station in stations.items() if station.is_tied]
+
+        def spans(first: int, last: int) -> float:
+            return sum(stations[number].novelty for number in range(first + 1, last + 1))
+
+        flown = max(spans(self.model.first, best), spans(best, self.model.last))
+        return decide(Evidence.of_track(self.fixes[best].score, spans(min(tied), max(tied)), flown))
+
+    def keep(self, first: int, last: int) -> None:
+        """Drop all outside these keyframes."""
+        self.model.keep(first, last)
+        self.fixes = {n: mark for n, mark in self.fixes.items() if first <= n <= last}
+        self.failures = {number for number in self.failures if first <= number <= last}
+
+    def forget(self, before: int) -> None:
+        """Drop the stations before this one, but for the last fix, and keep the verdict."""
+        first = min(before, max(self.fixes))
+        if first > self.model.first and not isinstance(self.verdict(), Refused):
+            self._is_proven = True
+            self.keep(first, self.model.last)
+
+    def surely_until(self, rival: "Section", direction: int) -> int:
+        """Going this way, its last fix before the rival matches as well in another place."""
+        numbers = sorted(self.fixes)[::direction]
+        sure = numbers[0] - direction
+        for number in numbers:
+            others = [
+                rival.fixes[n].level for n in range(number - 2, number + 3) if n in rival.fixes
+            ]
+            evidence = Evidence(self.fixes[number].level, 0, rivals=[median(others or [0])])
+            elsewhere = number in rival.model.stations and self.place(number).against(
+                rival.place(number)
+            )
+            if isinstance(elsewhere, Refused) and isinstance(decide(evidence), Refused):
+                break
+            sure = number
+        return sure
+
+    def settle(self) -> Task[None]:
+        """Once, when it has a window's worth of keyframes, decide the shape of the picture."""
+        if not self._is_settled and len(self.model.stations) >= WINDOW:
+            self._is_settled = True
+            yield from self.model.try_squeezes()
+
+    def _tie(self, match: Match) -> None:
+        self._levels.append(level := match.score / match.frames**0.5)
+        mark = Mark(match.method, match.score, match.inliers, level, median(self._levels))
+        self.fixes |= {
+            n: mark for n in match.numbers if n in self.model.stations and n not in self.fixes
+        }
+        for station, ours, theirs in self._pairs(match):
+            better = match.ties[theirs, 2] < station.ties[ours, 2]
+            station.ties[ours[better]] = match.ties[theirs[better]]
+
+    def _pairs(self, match: Match) -> list[tuple[m.Station, Floats, Floats]]:
+        """Each station that the match has ties for, with its rows and the match's."""
+        stations: Mapping[int, m.Station] = self.model.stations
+        pairs = []
+        for number in set(match.owners.tolist()) & stations.keys():
+            rows = np.flatnonzero(match.owners == number)
+            _, ours, theirs = np.intersect1d(stations[number].ids, match.ids[rows], True, True)
+            pairs.append((stations[number], ours, rows[theirs]))
+        return pairs
