@@ -90,6 +90,36 @@ def test_damage_is_told_on_several_threads_and_after_a_seek(tmp_path, coding):
     assert "damaged" in flight.notes[0]
 
 
+def test_laced_sound_in_matroska_is_no_gap(tmp_path):
+    """mkvmerge stores eight frames of sound in a block, and FFmpeg gives them all one position."""
+    path = tmp_path / "a.mkv"
+    with av.open(str(path), "w") as container:
+        video = container.add_stream("libx264", 10, {"g": "20", "preset": "ultrafast"})
+        video.codec_context.width, video.codec_context.height = 192, 128
+        sound = container.add_stream("pcm_u8", 8010, layout="mono")
+        for index, image in enumerate(panning(100)):
+            samples = av.AudioFrame.from_ndarray(np.full((1, 801), 7, np.uint8), "u8", "mono")
+            samples.sample_rate, samples.pts = 8010, 801 * index
+            container.mux(video.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+            container.mux(sound.encode(samples))
+        container.mux(video.encode())
+    data = bytearray(path.read_bytes())
+    with av.open(str(path)) as container:
+        for packet in container.demux(audio=0):
+            if packet.size:
+                data[packet.pos + 3] |= 0x04  # laces of equal size; the first sample counts them
+    path.write_bytes(data)
+    with av.open(str(path)) as container:
+        assert next(container.demux(audio=0)).size == 100
+
+    flight = open_flight(path)
+    assert len(pictures(flight.frames())) == 100
+    assert set(pictures(flight.select(["65", "99"]))) == {65, 99}
+    assert not flight.notes
+    spoil(path, 300, 4096)
+    assert 50 < len(pictures(open_flight(path).frames())) < 100
+
+
 def test_a_stream_with_one_key_frame_comes_back(tmp_path):
     path = flown(tmp_path / "a.mp4", "hevc-refresh", 560, (128, 64))
     whole = pictures(open_flight(path).frames())

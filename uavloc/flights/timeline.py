@@ -109,11 +109,13 @@ def _demuxed(
     """Each packet, and whether whole packets are missing before it, which no demuxer flags."""
     packet: av.Packet[Any]
     if "matroska" in container.format.name:
-        end, gap = None, False
+        block, end, gap = None, 0, False
         for packet in container.demux():
             if packet.size and packet.pos is not None:
-                gap |= end is not None and packet.pos - end > _MOST_MATROSKA_GAP
-                end = packet.pos + packet.size
+                if packet.pos != block:  # packets laced into one block share its position
+                    gap |= block is not None and packet.pos - end > _MOST_MATROSKA_GAP
+                    block = end = packet.pos
+                end += packet.size
             if packet.size and packet.stream_index == stream.index:
                 yield packet, gap
                 gap = False
