@@ -1,3 +1,4 @@
+import re
 from contextlib import suppress
 from io import BytesIO
 
@@ -20,6 +21,10 @@ def encoded(image=None, kind="JPEG", **options):
     file = BytesIO()
     (image or Image.fromarray(GROUND)).save(file, kind, quality=92, **options)
     return file.getvalue()
+
+
+def with_segment(data, marker, payload):
+    return data[:2] + bytes([0xFF, marker]) + (len(payload) + 2).to_bytes(2) + payload + data[2:]
 
 
 def frame_of(folder, data):
@@ -59,15 +64,17 @@ def test_a_damaged_progressive_file_is_refused_or_only_less_sharp(tmp_path, harm
 
 def test_a_zeroed_sector_is_refused_wherever_it_lies(tmp_path):
     data = encoded()
-    for at in range(1024, len(data) - 1024, 1536):
-        if data[at + 512] != 0xFF:
-            with pytest.raises(InputError, match="damaged"):
-                frame_of(tmp_path, data[:at] + bytes(512) + data[at + 512 :]).grey(70)
+    before_stuffing = [found.start() - 512 for found in re.finditer(b"\xff\0", data)][20::8]
+    for at in [*range(1024, len(data) - 1024, 1536), *before_stuffing]:
+        with pytest.raises(InputError, match="damaged"):
+            frame_of(tmp_path, data[:at] + bytes(512) + data[at + 512 :]).grey(70)
 
 
-def test_a_blank_stretch_of_the_picture_is_no_damage(tmp_path):
+@pytest.mark.parametrize("thumbnail", [b"", encoded(Image.new("RGB", (16, 12)))], ids=len)
+def test_a_blank_stretch_of_the_picture_is_no_damage(tmp_path, thumbnail):
     image = np.vstack([GROUND[:16], np.zeros((4000, 600, 3), np.uint8), GROUND[:16]])
     data = encoded(Image.fromarray(image), optimize=True)
+    data = with_segment(data, 0xE1, thumbnail)
     assert bytes(512) in data
     assert difference(frame_of(tmp_path, data).rgb(), image) < 4
 
@@ -79,6 +86,9 @@ def test_a_blank_stretch_of_the_picture_is_no_damage(tmp_path):
         lambda data: data + b"maker's trailer \xff\xd8\xff\xda" * 9,
         lambda data: data[:-2],
         lambda data: data[:-2] + bytes(3000) + data[-2:],
+        lambda data: data[:-2] + bytes(3000),
+        lambda data: data[:-2] + bytes(100) + b"\xff" * 40 + data[-2:],
+        lambda data: with_segment(data, 0xE2, b"ICC_PROFILE\0\x01\x02 one part of two"),
         lambda data: data[:-2] + b"stray bytes\x01\x02" + data[-2:],
         lambda data: data[:-2] + b"\xff" * 40 + data[-2:],
         lambda data: data.replace(b"\xff\xd3", bytes(600) + b"\xff\xd3"),

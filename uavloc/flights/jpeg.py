@@ -18,6 +18,8 @@ from uavloc.arrays import Image, Size
 _SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
 _START_OF_SCAN = 0xDA
 _START_OF_FRAME = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+# Application segments, but for JFIF's and Adobe's, which name the colour model.
+_METADATA = frozenset(range(0xE1, 0xF0)) - {0xEE}
 _START, _END = b"\xff\xd8", b"\xff\xd9"
 
 # libjpeg's wording, from jerror.h.
@@ -29,6 +31,7 @@ _STRAY_BYTES = 16
 # makes, and may do so without a warning. With a table fitted to the picture they are plain ground.
 _USUAL_CODES = bytes([0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 125])
 _ZEROED_SECTOR = bytes(512)
+_PADDING = re.compile(rb"\0++\xff[^\0]")  # 0xFF and a zero is a byte of the picture, not a marker
 
 
 class DamagedJpegError(ValueError):
@@ -38,8 +41,11 @@ class DamagedJpegError(ValueError):
 def decode_jpeg(data: bytes, size: Size, reduction: int, colour: bool) -> Image:
     """RGB or grey pixels of a file of this stored size, smaller by a factor of 1, 2, 4 or 8."""
     width, height = (-(-side // reduction) for side in size)
-    # Only the first warning is told, so stray bytes in the header and a missing end must give none.
-    *header, scans = _START, *_segments(data)
+    # Only the first warning is told, so stray bytes in the header, a faulty colour profile and a
+    # missing end must give none. A thumbnail's code tables are not the picture's.
+    *header, scans = _START, *(it for it in _segments(data) if it[1] not in _METADATA)
+    if scans.endswith(_ZEROED_SECTOR):  # padding, unless the picture ends early without it
+        scans = scans.rstrip(b"\0") + bytes(_STRAY_BYTES // 2)
     data = b"".join([*header, scans, _END])
     if any(_USUAL_CODES in segment for segment in header) and _has_zeroed_sector(scans):
         raise DamagedJpegError("Corrupt JPEG data: a stretch is zeroed")
@@ -65,7 +71,7 @@ def _has_zeroed_sector(scans: bytes) -> bool:
     at = scans.find(_ZEROED_SECTOR)
     if at < 0 or scans.find(_END, 0, at) >= 0:
         return False
-    return not scans[at:].lstrip(b"\0").startswith(b"\xff")
+    return not _PADDING.match(scans, at)
 
 
 def _is_padding(warning: str, data: bytes) -> bool:
@@ -76,7 +82,8 @@ def _is_padding(warning: str, data: bytes) -> bool:
     if not (left_over := _LEFT_OVER.search(warning)):
         return False
     count = int(left_over[1])
-    ends = (found.start() for found in re.finditer(b"\xff" + bytes.fromhex(left_over[2]), data))
+    marker = rb"(?<!\xff)\xff+\x" + left_over[2].encode()  # with its fill, which is not counted
+    ends = (found.start() for found in re.finditer(marker, data))
     tails = (data[max(end - count - _STRAY_BYTES, 0) : end] for end in ends)
     return count <= _STRAY_BYTES or any(
         0 < len(tail.rstrip(tail[-1:])) <= _STRAY_BYTES for tail in tails
