@@ -16,6 +16,7 @@ arguments give the same trials. The exit status is 1 if any fix is wrong.
 """
 
 import argparse
+import math
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -33,7 +34,6 @@ from uavloc.evaluation.dataset import Site
 from uavloc.evaluation.layouts import find_datasets
 from uavloc.flights.flight import open_flight
 from uavloc.flights.photos import read_frame
-from uavloc.geometry.homography import transform
 from uavloc.maps.build.builder import build_map
 from uavloc.runtime.tasks import finish
 from uavloc.runtime.threads import core_count, mapped, own_threads_only, thread_pool
@@ -89,7 +89,7 @@ def cut_map(flown: Flown, side: int, folder: Path, rng: np.random.Generator) -> 
     x, y = np.clip(middle - side * rng.uniform(0.2, 0.8, 2), 0, room).astype(int).tolist()
     rgb, valid = site.rgb(level, x, y, side, side)
     grid = rasterio.Affine(*site.grid.affine[:6])
-    grid *= rasterio.Affine.scale(2**level) * rasterio.Affine.translation(x, y)
+    grid @= rasterio.Affine.scale(2**level) @ rasterio.Affine.translation(x, y)
     folder.mkdir()
     path = folder / "cut.tif"
     with rasterio.open(path, "w", "GTiff", side, side, 3, site.grid.crs, grid, "uint8") as raster:
@@ -143,12 +143,9 @@ def outcome(trial: Trial) -> tuple[str, str]:
     found = finish(trial.searcher.search(Picture.of(read_frame(trial.image))))
     if isinstance(found, Refused):
         return trial.kind, found.reason.name.lower()
-    place = found.registration
-    if trial.truth is not None:
-        miss = np.hypot(*(transform(place.grid_from_view, found.view.anchor) - trial.truth))
-        if miss < RIGHT_SPANS * found.view.ground_span(place.grid_from_view):
-            return trial.kind, "right"
-    print(f"WRONG, {trial.kind}: {trial.name}: {found.method}, score {place.score:.1f}", flush=True)
+    if trial.truth is not None and math.dist(found.middle, trial.truth) < RIGHT_SPANS * found.span:
+        return trial.kind, "right"
+    print(f"WRONG, {trial.kind}: {trial.name}: {found.method}, score {found.score:.1f}", flush=True)
     return trial.kind, "WRONG"
 
 

@@ -80,12 +80,15 @@ def test_one_part_is_not_enough_however_well_it_matches(places):
         ((13, 0.2, 3), None),
         ((6, 1.0, 3), None),
         ((6, 0.0, 1), None),
-        ((60, 5, 5, 3.0), None),
-        ((60, 5, 5, 4.5), Reason.CONTRADICTED),
     ],
 )
 def test_a_flight_must_bear_its_fixes_out(track, expected):
     assert reason(Evidence.of_track(*track)) is expected
+
+
+def test_a_track_overrules_any_score():
+    assert reason(Evidence(60, miss_sigmas=3.0)) is None
+    assert reason(Evidence(60, miss_sigmas=4.5)) is Reason.CONTRADICTED
 
 
 def test_without_verification_matches_are_counted():

@@ -36,8 +36,6 @@ class Fit:
     """Of every pair, in target pixels."""
     centre_sigma: float
     """The standard error along an axis at the image centre, in target pixels."""
-    taper_sigma: float
-    """The standard error of the change in depth from the middle to the edge, as a share."""
 
 
 def fit_near_similarity(
@@ -73,10 +71,7 @@ def fit_near_similarity(
         model = np.append(covariance @ pull * (scale / noise) ** 2, 0).reshape(3, 3) + _IDENTITY
     _normal_equations(pairs, model, 0.0, residuals)
     sigma = float(np.sqrt(max(covariance[2, 2], covariance[5, 5]))) * scale
-    taper = float(np.sqrt(max(covariance[6, 6], covariance[7, 7])))
-    return Fit(
-        similarity(scale, angle, origin, place) @ model @ to_unit, residuals * scale, sigma, taper
-    )
+    return Fit(similarity(scale, angle, origin, place) @ model @ to_unit, residuals * scale, sigma)
 
 
 @kernel

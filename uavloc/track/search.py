@@ -94,15 +94,7 @@ class Searcher:
         pinned = is_sound(place, view.size) and found.centre_sigma <= found.match_sigma
         if isinstance(verdict := decide(Evidence(matches=count if pinned else 0)), Refused):
             return verdict
-        fit = Registration(
-            place,
-            count,
-            count,
-            found.matches,
-            found.centre_sigma,
-            found.match_sigma,
-            ties=found.ties,
-        )
+        fit = Registration(place, count, count, found.matches, found.match_sigma, found.ties)
         return Found(view, fit, self.settings.filter.name)
 
 

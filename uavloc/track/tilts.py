@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from uavloc.arrays import Floats
 from uavloc.features.view import View
 from uavloc.geometry.fitting import robust_similarity
 from uavloc.geometry.homography import transform
@@ -14,13 +13,11 @@ from uavloc.runtime.threads import Mapper
 from uavloc.track.candidates import Found
 from uavloc.track.picture import Picture
 from uavloc.track.prediction import swept_near
-from uavloc.track.rectification import NADIR_DEG, tilt_of, view_of
+from uavloc.track.rectification import NADIR_DEG, view_of
 from uavloc.verify.decision import Evidence
 from uavloc.verify.registration import align_coarsely, align_finely
 
-# A search still finds a view whose tilt is this far off, and an alignment fits all of one whose
-# tilt is this far off.
-_SEARCH_TOLERANCE_DEG, _FIT_TOLERANCE_DEG = 20.0, 14.0
+_SEARCH_TOLERANCE_DEG = 20.0  # a search still finds a view whose tilt is this far off
 _TRIAL_PITCHES_DEG = (NADIR_DEG, -45.0, -62.0)
 # Pitches past -90 are those of a picture stored upside down, and rolls of one stored on its side.
 _REFINING_ATTITUDES_DEG = (
@@ -29,9 +26,8 @@ _REFINING_ATTITUDES_DEG = (
 )
 _MIN_TIES, _WORTHWHILE_GAIN = 10, 1.15
 _WHOLE_SHARE = 0.6  # of the patches: more than agree under a wrong tilt
-_EVEN_SHARE = (
-    0.5  # of the score: what a weak match that is spread evenly keeps without its best part
-)
+# Of the score: what a weak match that is spread evenly keeps without its best part.
+_EVEN_SHARE = 0.5
 _HOLD_TIES, _HOLD_TOLERANCE_PX = 24, 4.0
 _SLIDE_SPANS, _SLIDE_SCALES = 0.5, 3
 _RECTIFYING_WORK = 2.0
@@ -49,15 +45,6 @@ def trial_views(picture: Picture) -> Iterator[View]:
         others = [trial for trial in attitudes if abs(trial[0] - pitch_deg) > _SEARCH_TOLERANCE_DEG]
         attitudes = [(pitch_deg, roll_deg), *others]
     return filter(None, (view_of(picture, *attitude) for attitude in attitudes))
-
-
-def view_under(picture: Picture, grid_from_frame: Floats) -> View | None:
-    """Rectified by the recorded pitch, unless the homography's own is far from it."""
-    pitch_deg, recorded_deg = tilt_of(grid_from_frame, picture.lens)[0], picture.recorded.pitch_deg
-    if recorded_deg is not None and abs(recorded_deg - pitch_deg) < _SEARCH_TOLERANCE_DEG:
-        return view_of(picture, recorded_deg, picture.recorded.roll_deg or 0)
-    level = abs(pitch_deg - NADIR_DEG) <= _FIT_TOLERANCE_DEG
-    return view_of(picture, NADIR_DEG if level else pitch_deg)
 
 
 def best_tilt(picture: Picture, found: Found, site: Map, mapper: Mapper) -> Task[Found]:

@@ -99,6 +99,7 @@ class Evidence:
     fresh_spans: float = 0.0
     flown_spans: float = 0.0
     miss_sigmas: float = 0.0
+    """Its distance from where an established track predicts it."""
     usual_score: float = 0.0
     """The median of the flight's recent fixes."""
     failed_checks: int = 0
@@ -112,18 +113,13 @@ class Evidence:
         return cls(found.score, places, found.patches, found.inliers, found.rest_score)
 
     @classmethod
-    def of_track(
-        cls, best_score: float, fresh_spans: float, flown_spans: float, miss_sigmas: float = 0.0
-    ) -> "Evidence":
+    def of_track(cls, best_score: float, fresh_spans: float, flown_spans: float) -> "Evidence":
         """For a group of fixes in one flight, each of which was accepted on its own.
 
         `fresh_spans` is how far apart, in footprints, the fixes that bear each other out lie, and
         `flown_spans` how far the flight went on where the map could have borne them out.
-        `miss_sigmas` is a fix's distance from where an established track predicts it.
         """
-        return cls(
-            best_score, 0, fresh_spans=fresh_spans, flown_spans=flown_spans, miss_sigmas=miss_sigmas
-        )
+        return cls(best_score, 0, fresh_spans=fresh_spans, flown_spans=flown_spans)
 
     @property
     def is_same_ground(self) -> bool:

@@ -1,6 +1,6 @@
 """Dense registration of a view on the map, from a guess that is roughly right."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -34,7 +34,6 @@ INLIER_PX = 1.5
 _PATCH_NOISE_PX = 1.5
 _SETTLED_PX = 1.0
 _MAX_ROUNDS = 3
-_ANCHOR_SPANS, _MIN_ANCHOR_TIES = 1.4, 40
 _HOPELESS = 3.5  # a significance that further rounds never raise to a pass
 # A part and the stray patches around it make up half of a view at most. Past this, the rest agrees.
 _MOST = 0.6
@@ -51,11 +50,8 @@ class Registration:
     inliers: int = 0
     patches: int = 0
     """How many lie on the map; `inliers` of them agree with the homography."""
-    centre_sigma: float = np.inf
-    """In grid pixels, from the fit alone."""
     pixel: float = np.inf
     """A working pixel, in grid pixels."""
-    taper_sigma: float = 0.0
     ties: Floats = field(default_factory=lambda: np.zeros((0, 4)), repr=False)
     """Matched patches, as x, y in the view and x, y on the grid; raised ground included."""
     strengths: Floats = field(default_factory=lambda: np.zeros(0), repr=False)
@@ -174,42 +170,4 @@ def align_finely(view: View, site: Map, guess: Floats) -> Task[Registration]:
         coarser = from_view @ np.linalg.inv(overlay.from_view)
         rest = rest_score((overlay.ours, aligned), (ours, theirs), coarser, view.frames)
     yield _SCORING_WORK * view.frames
-    return Registration(
-        guess,
-        score,
-        inliers,
-        patches,
-        fit.centre_sigma,
-        overlay.pixel,
-        fit.taper_sigma,
-        ties,
-        strengths,
-        rest,
-    )
-
-
-def at_anchor(view: View, found: Registration) -> Registration | None:
-    """A strip's registration, refitted to its own frame; None if only other frames hold the map.
-
-    A strip bends and stretches, so what fits its far end says little about this one.
-    """
-    side = round(view.span / np.sqrt(view.frames) * _ANCHOR_SPANS)
-    to_window = translation(*centre((side, side)) - view.anchor)
-    near = (abs(found.ties[:, :2] - view.anchor) < side / 2).all(axis=1)
-    if np.count_nonzero(near & found.agreeing) < _MIN_ANCHOR_TIES:
-        return None
-    fit = fit_near_similarity(
-        transform(to_window, found.ties[near, :2]),
-        found.ties[near, 2:],
-        (side, side),
-        found.grid_from_view @ np.linalg.inv(to_window),
-        (3 * found.pixel, 2 * found.pixel),
-        _PATCH_NOISE_PX * found.pixel,
-    )
-    sigma = float(np.hypot(fit.centre_sigma, found.pixel))
-    return replace(
-        found,
-        grid_from_view=fit.homography @ to_window,
-        centre_sigma=sigma,
-        taper_sigma=fit.taper_sigma,
-    )
+    return Registration(guess, score, inliers, patches, overlay.pixel, ties, strengths, rest)
