@@ -11,7 +11,7 @@ from uavloc.features.matching import match_features
 from uavloc.features.sift import root_sift
 from uavloc.features.view import resized
 from uavloc.filters import filter_matches
-from uavloc.geometry.fitting import is_sound, robust_homography
+from uavloc.geometry.fitting import fit_near_similarity, is_sound, robust_homography
 from uavloc.geometry.homography import resizing, transform, translation
 from uavloc.settings.filters import FilterSettings
 
@@ -98,12 +98,13 @@ def follow(
     points: Floats,
     contrast: Floats,
     guess: Floats,
-    parallax: Floats | float = 0.0,
+    parallax: Floats | None = None,
     levels: int = 3,
 ) -> Flow | None:
     """Lucas-Kanade from the keyframe, warped by the guess so that turning and scale cost nothing.
 
-    `parallax` is how far from the guess each point is expected.
+    `parallax` is how far from the guess each point is expected, where the guess is known
+    to be close.
     """
     size, start = size_of(image), transform(guess, points)
     rows = np.flatnonzero(_inside(start, size))
@@ -113,7 +114,7 @@ def follow(
         _warped(key, guess),
         image,
         start[rows].astype(np.float32),
-        (start + parallax)[rows].astype(np.float32),
+        (start if parallax is None else start + parallax)[rows].astype(np.float32),
         winSize=(_WINDOW, _WINDOW),
         maxLevel=levels,
         criteria=_STOP,
@@ -125,18 +126,21 @@ def follow(
     kept, expected = (misfits < _MAX_MISFIT) & _inside(moved, size), len(rows)
     shifts = np.hypot(*(moved - points).T)
     still = kept & (shifts < _STILL_PX)
-    if still.any() and (np.median(shifts[kept]) > 3 or not is_alike(key, image)):
+    if still.any() and (_median(shifts[kept]) > 3 or not is_alike(key, image)):
         kept, expected = kept & ~still, expected - int(still.sum())  # they are fixed to the camera
     if kept.sum() < MIN_POINTS:
         return None
-    shift = float(np.median(shifts[kept]))
-    homography, inliers = robust_homography(
-        points[kept], moved[kept], _INLIER_PX + _USUAL_PARALLAX * shift
-    )
-    if inliers.sum() < MIN_POINTS or not _is_a_view(homography, points[kept][inliers].mean(axis=0)):
+    shift = _median(shifts[kept])
+    tolerance, before, after = _INLIER_PX + _USUAL_PARALLAX * shift, points[kept], moved[kept]
+    if parallax is None:
+        homography, inliers = robust_homography(before, after, tolerance)
+    else:
+        fit = fit_near_similarity(before, after, size, guess, (2 * tolerance,), noise=0.1)
+        homography, inliers = fit.homography, fit.residuals < tolerance
+    if inliers.sum() < MIN_POINTS or not _is_a_view(homography, before[inliers].mean(axis=0)):
         return None
     kept &= np.hypot(*(transform(homography, points) - moved).T) < 3 + _MAX_PARALLAX * shift
-    share, misfit = kept.sum() / expected, float(np.median(misfits[kept]))
+    share, misfit = kept.sum() / expected, _median(misfits[kept])
     # A window that fits much worse than the rest is partly hidden, and is dragged by what hides it.
     return Flow(moved, kept & (misfits < _WORSE * misfit + 0.05), homography, share, misfit)
 
@@ -200,6 +204,11 @@ def matched_motion(key: Features, later: Features, filters: FilterSettings) -> F
 def _is_a_view(homography: Floats, point: Floats) -> bool:
     """Only about the points: the far corner of an oblique view that turns passes the horizon."""
     return is_sound(homography @ translation(*point), (1, 1), stretch=2.5)
+
+
+def _median(values: Floats) -> float:
+    """Ten times as quick as NumPy's, for so few."""
+    return float(np.sort(values)[len(values) // 2])
 
 
 def _warped(image: Image, homography: Floats, border: int = cv2.BORDER_REPLICATE) -> Image:
