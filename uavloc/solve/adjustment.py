@@ -164,8 +164,6 @@ class Bundle:
         table = np.zeros((len(seen), r.SIGHTING))
         table[:, r.U : r.V + 1], table[:, r.TIE_X : r.TIE_Y + 1] = seen, ties[:, :2]
         table[:, r.TIE_WEIGHT] = 1 / ties[:, 2]
-        if self._bounded is not None:  # its covariance holds them already
-            table[self._owners == self._bounded % len(self._stations), r.TIE_WEIGHT] = 0
         table[:, r.TIE_SHARE] = np.repeat(
             np.where(self._views > 1, _TIE_SHARE, _LONE_SHARE), self._views
         )

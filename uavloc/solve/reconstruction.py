@@ -96,7 +96,7 @@ class Reconstruction:
             station.covariance = np.zeros((0, 0))
         self.adjust(self.first, self.last, 8, LOOSE)
 
-    def adjust_end(self, number: int, rounds: int = 3) -> float:
+    def adjust_end(self, number: int, rounds: int = 2) -> float:
         """Adjust the window that ends at this first or last station; the work done."""
         if number == self.last:
             return self.adjust(max(number - WINDOW + 1, self.first), number, rounds)

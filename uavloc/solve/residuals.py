@@ -170,57 +170,81 @@ def accumulate(
 
     Point p's sightings are rows starts[p] to starts[p + 1], in the order of their `owners`.
     """
-    rows, normal = np.empty((6, _COLUMNS)), np.empty((3, 3))
-    width, corner, loss = band.shape[1], len(band), 0.0
-    # A point's coupling to the stations that see it, then to the shared values and the residual.
-    coupling = np.empty((3, width + SHARED + 1))
+    rows, normal, loss = np.empty((6, _COLUMNS)), np.empty((3, 3)), 0.0
+    # Sums are gathered in small dense matrices first, whose long rows suit SIMD. Those for the
+    # points have the shared values, the residual, and then the stations from the `first` on.
+    own = np.zeros((len(states), _RESIDUAL, _COLUMNS))
+    by_point, size = np.empty((3, _COLUMNS)), SHARED + 1 + band.shape[1]
+    coupling, through = np.empty((3, size)), np.zeros((size, size))
+    first = owners[0]
     for p in range(len(points)):
-        first = owners[starts[p]] * STATE
-        used = owners[starts[p + 1] - 1] * STATE + STATE - first
+        if owners[starts[p]] != first:
+            _subtract(through, first, band, border)
+            first = owners[starts[p]]
+        used = SHARED + 1 + (owners[starts[p + 1] - 1] + 1 - first) * STATE
         for a in range(3):
             normal[a, 0] = normal[a, 1] = normal[a, 2] = 0
-            for j in range(used + SHARED + 1):
+            for j in range(used):
                 coupling[a, j] = 0
         for s in range(starts[p], starts[p + 1]):
             k = owners[s]
             count, cost = _rows(states[k], turns[k], shared, points[p], sightings[s], rows)
             loss += cost
+            for a in range(3):
+                for j in range(_COLUMNS):
+                    by_point[a, j] = 0
             for r in range(count):
-                for i in range(STATE + SHARED):
+                for i in range(_RESIDUAL):
                     value = rows[r, i]
-                    if value == 0:
-                        continue
-                    at = k * STATE + i if i < STATE else corner + i - STATE
-                    for j in range(STATE - i):
-                        band[at, j] += value * rows[r, i + j]
-                    for j in range(SHARED + 1):
-                        border[at, j] += value * rows[r, STATE + j]
+                    if value != 0:
+                        for j in range(_COLUMNS):
+                            own[k, i, j] += value * rows[r, j]
                 for a in range(3):
                     value = rows[r, _POINT + a]
-                    for j in range(3):
-                        normal[a, j] += value * rows[r, _POINT + j]
-                    for j in range(STATE):
-                        coupling[a, k * STATE - first + j] += value * rows[r, j]
-                    for j in range(SHARED + 1):
-                        coupling[a, used + j] += value * rows[r, STATE + j]
+                    for j in range(_COLUMNS):
+                        by_point[a, j] += value * rows[r, j]
+            for a in range(3):
+                for j in range(3):
+                    normal[a, j] += by_point[a, _POINT + j]
+                for j in range(SHARED + 1):
+                    coupling[a, j] += by_point[a, STATE + j]
+                for j in range(STATE):
+                    coupling[a, SHARED + 1 + (k - first) * STATE + j] = by_point[a, j]
         _whitener(normal)
-        x, y, z = coupling[0], coupling[1], coupling[2]
-        for j in range(used + SHARED + 1):
-            z[j] = normal[2, 0] * x[j] + normal[2, 1] * y[j] + normal[2, 2] * z[j]
-            y[j] = normal[1, 0] * x[j] + normal[1, 1] * y[j]
-            x[j] = normal[0, 0] * x[j]
-        for i in range(used + SHARED):
-            u, v, w = x[i], y[i], z[i]
-            if u == 0 and v == 0 and w == 0:
-                continue
-            at = first + i if i < used else corner + i - used
-            if i < used:
-                line, xs, ys, zs = band[at], x[i:], y[i:], z[i:]
-                for j in range(used - i):
-                    line[j] -= u * xs[j] + v * ys[j] + w * zs[j]
+        for j in range(used):
+            x, y, z = coupling[0, j], coupling[1, j], coupling[2, j]
+            coupling[0, j], coupling[1, j] = normal[0, 0] * x, normal[1, 0] * x + normal[1, 1] * y
+            coupling[2, j] = normal[2, 0] * x + normal[2, 1] * y + normal[2, 2] * z
+        for i in range(used):
+            x, y, z = coupling[0, i], coupling[1, i], coupling[2, i]
+            if x != 0 or y != 0 or z != 0:
+                for j in range(i + 1):
+                    through[i, j] += x * coupling[0, j] + y * coupling[1, j] + z * coupling[2, j]
+    _subtract(through, first, band, border)
+    for k in range(len(states)):
+        for i in range(STATE + SHARED):
+            at = k * STATE + i if i < STATE else len(band) + i - STATE
+            for j in range(STATE - i):
+                band[at, j] += own[k, i, i + j]
             for j in range(SHARED + 1):
-                border[at, j] -= u * x[used + j] + v * y[used + j] + w * z[used + j]
+                border[at, j] += own[k, i, STATE + j]
     return loss
+
+
+@kernel
+def _subtract(through: Floats, first: int, band: Floats, border: Floats) -> None:
+    """Take the lower triangle that `accumulate` gathers from the equations, and empty it."""
+    for i in range(SHARED):
+        for j in range(SHARED + 1):
+            border[len(band) + i, j] -= through[max(i, j), min(i, j)]
+    for i in range(min(band.shape[1], len(band) - first * STATE)):
+        for j in range(SHARED + 1):
+            border[first * STATE + i, j] -= through[SHARED + 1 + i, j]
+        for j in range(i + 1):
+            band[first * STATE + j, i - j] -= through[SHARED + 1 + i, SHARED + 1 + j]
+    for i in range(len(through)):
+        for j in range(i + 1):
+            through[i, j] = 0
 
 
 @kernel

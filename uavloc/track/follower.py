@@ -14,7 +14,7 @@ from uavloc.track.motion import Flow
 from uavloc.track.overlay import filled
 
 SCOUTS = 48
-"""About this many points are followed in every frame of a video, and the rest only to keyframes."""
+"""About this many points are followed in every frame, and the rest only to keyframes."""
 _TRUSTED_SHARE, _SURE_SHARE = 0.15, 0.7
 _SURPRISE_PX, _SURPRISE_MISFIT = 2.5, 1.5
 _CALM_PX = 0.7  # a prediction this good needs no image pyramid
@@ -40,14 +40,14 @@ class Follower:
         self._keypoints: Features | None = None
         self._surprise, self._is_whole = np.inf, True
 
-    def take(self, grey: Image, velocity: Floats, *, is_steady: bool) -> bool:
+    def take(self, grey: Image, velocity: Floats) -> bool:
         """Follow the points to this image, if they can be.
 
-        Motion that `is_steady` and goes on with this `velocity` is taken as it comes. Any other
+        Motion that goes on with this `velocity` is taken as it comes. Any other
         must be the one that fits best.
         """
         image, expected = self._levelled(grey), velocity @ self.flow.homography
-        flow = self._steadily(image, expected) if is_steady else None
+        flow = self._steadily(image, expected)
         is_whole = flow is None
         if not (flow := flow or self._from_afar(grey, image, expected)):
             return False

@@ -196,7 +196,7 @@ class Loop:
         if section and section.model.first <= number:
             verdict = section.judge(match, place or section.place(number))
             if isinstance(verdict, Accepted):
-                yield section.take(match, section.model.last)
+                yield section.take(match, section.model.last, at_once=self._is_live)
                 if number not in match.numbers:
                     return False
                 self._fixed(match)

@@ -167,22 +167,26 @@ def rival_motion(key: Image, image: Image, guess: Floats, within_px: float = 0) 
         * cv2.createHanningWindow(size_of(a), cv2.CV_32F) ** 0.5
     )
     rows, columns = (cv2.getOptimalDFTSize(side) for side in a.shape)
+    padding = (0, rows - a.shape[0]), (0, columns - a.shape[1])
     before, after = (
-        np.fft.rfft2((i - cv2.blur(i, (15, 15))) * window, (rows, columns)) for i in (a, b)
+        cv2.dft(np.pad((i - cv2.blur(i, (15, 15))) * window, padding), flags=cv2.DFT_COMPLEX_OUTPUT)
+        for i in (a, b)
     )
-    cross = after * before.conj()
-    sharp = np.fft.fftshift(np.fft.irfft2(cross / (abs(cross) + 1e-3), (rows, columns)))
+    cross = cv2.mulSpectrums(after, before, 0, conjB=True)
+    cross /= cv2.magnitude(cross[..., 0], cross[..., 1])[..., None] + np.float32(1e-3)
+    sharp = np.fft.fftshift(cv2.idft(cross, flags=cv2.DFT_REAL_OUTPUT))
     surface = cv2.GaussianBlur(sharp, (5, 5), 1.0)
-    y, x = 2.0 * (np.indices(surface.shape) - np.array([rows // 2, columns // 2])[:, None, None])
-    near = np.hypot(x, y) < within_px
+    y, x = ((2 * (np.arange(n, dtype=np.float32) - n // 2)) for n in (rows, columns))
+    y = y[:, None]
+    near = x**2 + y**2 < within_px**2
     # What is fixed to the camera peaks at no motion at all.
     middle = np.array(size_of(image)) / 2
     stayed = middle - transform(guess, middle)
-    rivals = np.where(near | (np.hypot(x - stayed[0], y - stayed[1]) < 5), 0, surface)
+    rivals = np.where(near | ((x - stayed[0]) ** 2 + (y - stayed[1]) ** 2 < 5**2), 0, surface)
     if near.any() and surface[near].max() > _RIVAL_LEAD * rivals.max():
         return None
-    at = rivals.argmax()
-    return translation(x.flat[at], y.flat[at]) @ guess
+    row, column = divmod(int(rivals.argmax()), columns)
+    return translation(x[column], y[row, 0]) @ guess
 
 
 def keypoints(grey: Image) -> Features:

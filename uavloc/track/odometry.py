@@ -102,7 +102,7 @@ class Odometry:
                     self._repeats += 1
                     return self._between(bare, follower.flow, jumps=False), None
                 self._repeats, memory.change, before = 0, change, follower.flow.homography
-                if follower.take(grey, memory.velocity, is_steady=self._is_video):
+                if follower.take(grey, memory.velocity):
                     memory.velocity = follower.flow.homography @ np.linalg.inv(before)
                     self._previous, self._age = grey, self._age + 1
                     self._speed = self._shift(memory.velocity)

@@ -158,12 +158,13 @@ class Section:
         failed = sum((number - fix) * direction > 0 for number in self.failures)
         return decide(Evidence(places=0, usual_score=self.fixes[fix].usual, failed_checks=failed))
 
-    def take(self, match: Match, end: int) -> float:
-        """Tie the match in, and adjust from the last fix to this end; the work done."""
+    def take(self, match: Match, end: int, *, at_once: bool = False) -> float:
+        """Tie the match in; the work done. The next window adjusts to it, unless it is wanted
+        `at_once` or the way from the last fix to this end is too long for one."""
         model, before = self.model, min(self.fixes, key=lambda number: abs(number - end))
         self._tie(match)
         if abs(end - before) < WINDOW:
-            return model.adjust_end(end, 2)
+            return model.adjust_end(end, 2) if at_once else 0.0
         first, last = sorted((before, end))
         return model.adjust(max(first, model.first), min(last, model.last), 4, LOOSE)
 
