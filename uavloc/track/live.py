@@ -3,6 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from uavloc.arrays import Image
 from uavloc.flights.frame import Frame
 from uavloc.flights.photos import read_frame
@@ -14,13 +17,13 @@ from uavloc.track.fix import Fix
 from uavloc.track.journal import Journal
 from uavloc.track.loop import STRIP_KEYFRAMES, Loop
 from uavloc.track.odometry import REPEATS, Odometry, Step
-from uavloc.track.picture import Picture
+from uavloc.track.pictures import KeyPictures
 from uavloc.track.reporting import Reporter, lost
 from uavloc.track.search import Searcher
 from uavloc.verify.reasons import Reason, Refused
 
-_WORK_A_CALL = 120.0  # times search.effort
-_KEYFRAMES_KEPT = 64  # 0.4 MB each; a search that takes longer is given up
+_WORK_A_CALL = 100.0  # times search.effort
+_KEYFRAMES_KEPT = 60  # a search that takes longer than these is given up; each holds 0.4 MB
 
 
 class LiveTracker:
@@ -29,12 +32,10 @@ class LiveTracker:
     def __init__(self, site: Map | str | Path, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
         self.site = site if isinstance(site, Map) else Map.open(site, self.settings)
-        self._odometry = Odometry(self.settings.filter, is_video=True)
-        self._pictures: dict[int, Picture] = {}
-        searcher = Searcher(self.site, self.settings)
-        self._loop = Loop(searcher, self._pictures.__getitem__, Journal(), is_live=True)
-        self._work: Task[None] | None = None
-        self._count = 0
+        self._searcher, self._count = Searcher(self.site, self.settings), 0
+        self._start()
+        self._warm_up()
+        self._start()
 
     def feed(self, image: str | Path | Image | Frame) -> Fix:
         """The next frame: an image file, or an array of RGB or grey."""
@@ -42,26 +43,44 @@ class LiveTracker:
         if not isinstance(image, Frame | str | Path):
             frame = replace(frame, name=str(self._count))
         self._count += 1
+        step = self._take(frame)
+        self._work_a_while()
+        answer, loop = self._answer(step), self._loop
+        if len(loop.keyframes) >= 2 * _KEYFRAMES_KEPT:
+            self._start()  # the work cannot keep up with the frames
+        elif len(loop.keyframes) > _KEYFRAMES_KEPT + STRIP_KEYFRAMES and not loop.is_busy:
+            loop.forget(loop.count - _KEYFRAMES_KEPT)
+        return answer
+
+    def _start(self) -> None:
+        self._odometry = Odometry(self.settings.filter, is_video=True)
+        self._pictures = KeyPictures(2 * _KEYFRAMES_KEPT)
+        self._loop = Loop(self._searcher, self._pictures, Journal(), is_live=True)
+        self._work: Task[None] | None = None
+
+    def _warm_up(self) -> None:
+        """Fly over noise, so that no call waits for code to be imported or compiled."""
+        noise = np.random.default_rng(0).integers(0, 256, (24, 90, 3), np.uint8)
+        ground = cv2.resize(noise, None, fx=5, fy=5, interpolation=cv2.INTER_CUBIC)
+        for x in (0, 2, *range(32, 240, 32)):
+            self._take(read_frame(ground[:, x : x + 160]))
+            self._work_a_while()
+
+    def _take(self, frame: Frame) -> Step:
         step, picture = self._odometry.step(frame)
         if step.key and picture:
-            self._pictures[self._loop.count] = picture
+            self._pictures.keep(self._loop.count, picture)
+            self._pictures.overlay = step.key.overlay
             self._loop.add(step.key)
-        self._work_a_while()
-        return self._answer(step)
+        return step
 
     def _work_a_while(self) -> None:
-        loop, spent = self._loop, 0.0
-        self._work = self._work or loop.work()
+        spent = 0.0
+        self._work = self._work or self._loop.work()
         for work in self._work:
             if (spent := spent + work) >= _WORK_A_CALL * self.settings.search.effort:
-                break
-        else:
-            self._work = None
-        if len(self._pictures) > _KEYFRAMES_KEPT + STRIP_KEYFRAMES:
-            oldest = loop.count - _KEYFRAMES_KEPT
-            loop.forget(oldest)
-            for number in [number for number in self._pictures if number < oldest]:
-                del self._pictures[number]
+                return
+        self._work = None
 
     def _answer(self, step: Step) -> Fix:
         loop = self._loop

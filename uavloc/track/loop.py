@@ -70,6 +70,8 @@ class Loop:
         """A full search under way, and the keyframe that it is for."""
         self.done = 0
         """How many keyframes have been worked on."""
+        self.is_busy = False
+        """Whether `work` is in the midst of anything but a full search."""
         self._unchecked, self._misses, self._adrift = 0.0, 0, 0
         self._last: Floats | None = None
         self._calls = count()
@@ -82,7 +84,8 @@ class Loop:
     def work(self) -> Task[None]:
         """Until there is none left. New keyframes come before a search that is under way."""
         while self.done < self.count or self.search:
-            if self.done < self.count:
+            self.is_busy = self.done < self.count
+            if self.is_busy:
                 self.done += 1
                 yield from self._advance(self.done - 1)
             elif self.search:
@@ -90,8 +93,9 @@ class Loop:
                 try:
                     yield next(task)
                 except StopIteration as stop:
-                    self.search = None
+                    self.search, self.is_busy = None, True
                     yield from self._consider(number, stop.value)
+        self.is_busy = False
 
     def look_back(self) -> Task[None]:
         """At the end of a recording: search as for a still in each stretch between cuts that has
@@ -129,6 +133,8 @@ class Loop:
         self.keyframes = {n: keyframe for n, keyframe in self.keyframes.items() if n >= before}
         self.sections = [self.current] if self.current else []
         self.rivals = [match for match in self.rivals if min(match.numbers) >= before]
+        if self.search and self.search[0] - STRIP_KEYFRAMES < before:
+            self.search = None
         if self.current:
             self.current.forget(before)
 
@@ -154,6 +160,8 @@ class Loop:
                 return
             self._failed(section, number, place)
         self._misses += 1
+        if self._is_live and number < self.count - 1:  # catching up comes first
+            return
         soon = self._misses <= 3 and not (section and isinstance(section.beyond(1), Accepted))
         if is_cut or self.rivals or soon or self._misses % _QUICK_SEARCH_EVERY == 0:
             match = yield from self._recalled(lambda: self._search_alone(number, Effort(0)))
