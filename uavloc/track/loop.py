@@ -16,7 +16,7 @@ from uavloc.runtime.tasks import Task
 from uavloc.solve.model import Sighting
 from uavloc.track.cascade import Effort
 from uavloc.track.journal import Journal
-from uavloc.track.matching import Match, Pictures, can_be_checked, match_on_relief, search_alone
+from uavloc.track.matching import Match, Pictures, match_on_relief, search_alone
 from uavloc.track.odometry import KEY_FRAMES, Key
 from uavloc.track.search import STILL_BUDGET, Searcher
 from uavloc.track.section import Place, Section, grown, tilt_from_motion
@@ -158,7 +158,7 @@ class Loop:
             match = yield from self._confirm(section, number, place, self._misses)
             if (yield from self._consider(number, match, place)):
                 return
-            self._failed(section, number, place)
+            section.note_failure(number, match, place, self._searcher.site)
         self._misses += 1
         if self._is_live and number < self.count - 1:  # catching up comes first
             return
@@ -175,10 +175,6 @@ class Loop:
         drift_m = 2.45 * (place.sigma - section.place(max(section.fixes)).sigma)
         trusted = isinstance(section.beyond(1), Accepted)
         return trusted and drift_m < self._searcher.settings.track.max_drift_m / 2
-
-    def _failed(self, section: Section, number: int, place: Place) -> None:
-        if can_be_checked(self._searcher.site, place.centre, place.span):
-            section.failures.add(number)
 
     def _plan_search(self, number: int) -> None:
         waited, self._adrift = self._adrift, self._adrift + 1
@@ -293,7 +289,7 @@ class Loop:
             if number in section.fixes:
                 misses = 0
             else:
-                self._failed(section, number, place)
+                section.note_failure(number, match, place, self._searcher.site)
 
     def _extend(self, section: Section, number: int) -> Task[Place | None]:
         """Add a keyframe at either end. None if the section cannot carry its place that far."""

@@ -26,7 +26,7 @@ Pictures = Callable[[int], Picture]
 """A keyframe's picture, by its number."""
 
 _MIN_TIES = 6
-_LEAST_SPAN_PX, _ON_THE_MAP = 108.0, 0.7  # a frame 150 map pixels across, most of it mapped
+_ON_THE_MAP = 0.7
 _DRAWING_WORK = 3.0
 
 
@@ -56,15 +56,13 @@ def world_from_grid(site: Map) -> Floats:
     return np.diag([site.gsd_m, -site.gsd_m, 1.0])
 
 
-def can_be_checked(site: Map, centre: Floats, span_m: float) -> bool:
-    """Whether the map shows a footprint well enough that a right place should match."""
+def is_mapped(site: Map, centre: Floats, span_m: float) -> bool:
+    """Whether the map shows most of a footprint."""
     span = span_m / site.gsd_m
     to_grid = similarity(
         span / 8, 0, (3.5, 3.5), transform(np.linalg.inv(world_from_grid(site)), centre)
     )
-    return span > _LEAST_SPAN_PX and bool(
-        map_as_seen(site, to_grid, (8, 8))[1].mean() > _ON_THE_MAP
-    )
+    return bool(map_as_seen(site, to_grid, (8, 8))[1].mean() > _ON_THE_MAP)
 
 
 def search_alone(

@@ -1,5 +1,6 @@
 """From the solution to the results that users see."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +27,7 @@ from uavloc.verify.reasons import Reason, Refused, sentence
 _RESECTION_SIGMAS = (0.05, 0.01, 0.004, 0.003)
 _MIN_POINTS = 5
 _FIXES_IN_COMMON = 0.6  # the error that neighbouring fixes share, over that of one tie
+_LEANING = 0.17  # a satellite shows all that stands on the ground aside by this share of its height
 _FOCAL_STEP = 1e-3  # lenses this alike are reported as one
 
 
@@ -58,11 +60,7 @@ class Reporter:
         parts, refusals, marks = [], [], []
         for number, steps in groups:
             nearest = int(fixed[abs(fixed - number).argmin()])
-            shared_m = _FIXES_IN_COMMON * section.model.stations[nearest].ties[:, 2].min()
-            span = m.span(section.model.stations[number].state, section.model.shared)
-            poses, seen = self._poses(
-                number, steps, np.hypot(shared_m, section.drift(number) * span)
-            )
+            poses, seen = self._poses(number, steps, self._unmodelled_m(number, nearest))
             floor = floors.get(nearest) or section.place(nearest).sigma
             drift_m = RADIUS_95 * (poses.centre_sigma - floor)
             parts.append(poses)
@@ -91,6 +89,16 @@ class Reporter:
             values |= {"size": frame.size, "georeference": self.site.source}
             results.append(Fix(frame.name, frame.time_s, recorded=frame.recorded, **values))
         return results
+
+    def _unmodelled_m(self, number: int, nearest_fix: int) -> float:
+        """The error of a keyframe that no covariance shows."""
+        model = self.section.model
+        state, fixed = model.stations[number].state, model.stations[nearest_fix]
+        return math.hypot(
+            _FIXES_IN_COMMON * fixed.ties[:, 2].min(),
+            _LEANING * float(np.quantile(abs(m.above_plane(fixed.state, fixed.ground)), 0.8)),
+            self.section.drift(number) * m.span(state, model.shared),
+        )
 
     def _poses(self, number: int, steps: Sequence[Step], floor: float) -> tuple[Poses, Floats]:
         """Frames between keyframes are resected from the points of the one before them."""

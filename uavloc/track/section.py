@@ -16,9 +16,9 @@ from uavloc.solve.adjustment import LOOSE
 from uavloc.solve.model import Sighting
 from uavloc.solve.poses import poses_near
 from uavloc.solve.reconstruction import WINDOW, Reconstruction
-from uavloc.track.matching import Match, world_from_grid
+from uavloc.track.matching import Match, is_mapped, world_from_grid
 from uavloc.verify.decision import PLACES_PER_FOOTPRINT, Accepted, Evidence, decide
-from uavloc.verify.reasons import Refused
+from uavloc.verify.reasons import Reason, Refused
 
 Sightings = Callable[[int], Sighting]
 
@@ -28,6 +28,7 @@ _SPOTS = np.array([(-0.4, -0.2), (0.4, -0.2), (0.4, 0.2), (-0.4, 0.2)])
 _UNMODELLED_SPANS = 0.012
 # Of the way flown without a fix. Real lenses and shutters bias every step alike.
 _DRIFT = 0.012
+_AS_WIDE = 0.8
 
 
 class Place(NamedTuple):
@@ -151,6 +152,16 @@ class Section:
             alone = decide(Evidence(match.score, PLACES_PER_FOOTPRINT))
             return alone if isinstance(alone, Refused) else verdict
         return verdict
+
+    def note_failure(self, number: int, match: Match | Refused, place: Place, site: Map) -> None:
+        """A check that failed counts against the track only if it should have passed: on the map,
+        and with about as much ground in view as at the nearest fix."""
+        if isinstance(match, Refused) and match.reason is Reason.PARTIAL:
+            return  # a part did match, where it was expected to
+        nearest = self.model.stations[min(self.fixes, key=lambda fix: abs(fix - number))]
+        as_wide = place.span > _AS_WIDE * m.span(nearest.state, self.model.shared)
+        if as_wide and is_mapped(site, place.centre, place.span):
+            self.failures.add(number)
 
     def beyond(self, direction: int) -> Accepted | Refused:
         """Whether image motion is to be trusted after the last fix (1) or before the first (-1)."""
