@@ -77,7 +77,8 @@ def obliquity(stations: Sequence[Station], shared: Floats) -> float:
     """
     states = np.array([station.state for station in stations])
     tangents = (np.cos(states[:, m.TILT]) * np.cos(states[:, m.ROLL])) ** -2 - 1
-    tangents *= np.exp(-2 * max(shared[m.FOCAL], 0))
+    longer = shared[m.FOCAL] + states[:, m.ZOOM] - [station.told.zoom for station in stations]
+    tangents *= np.exp(-2 * np.maximum(longer, 0))
     return float(np.mean(tangents / (1 + tangents)) + abs(shared[m.ASPECT]))
 
 
@@ -215,14 +216,12 @@ class Priors:
         steps = (np.diff(states[:, m.ZOOM], prepend=0) - told) * follows
         around = np.sqrt(np.convolve(steps**2, np.ones(5) / 5)[2:-2])[follows]
         # Straight down it looks like a descent, and is taken for one.
-        zooming = (around > _ZOOMING) & (obliquity(stations, self._values[corner:]) > _OBLIQUE)
-        sigma, share = (
-            np.where(zooming, np.minimum(around, _FAST_ZOOM), _NIL / 2),
-            np.where(zooming, 1, _RARE),
-        )
-        self._add(terms, told[follows], sigma, _CAUCHY, share)
+        can_tell = obliquity(stations, self._values[corner:]) > _OBLIQUE
+        zooming, freedom = can_tell & (around > _ZOOMING), _CAUCHY if can_tell else _NORMAL
+        sigma = np.where(zooming, np.minimum(around, _FAST_ZOOM), _NIL / 2)
+        self._add(terms, told[follows], sigma, freedom, np.where(zooming, 1, _RARE))
         first = own & ~follows & (bounded is None)
-        self._add([(at[first] + m.ZOOM, 1)], zoom[first], _NIL / 2, _CAUCHY, _RARE)
+        self._add([(at[first] + m.ZOOM, 1)], zoom[first], _NIL / 2, freedom, _RARE)
 
         ties = np.array([station.ties[:, 2].min(initial=np.inf) for station in stations])
         common = np.tile(np.where(np.isfinite(ties), _TIES_IN_COMMON * ties, 1)[own], 2)
