@@ -9,12 +9,13 @@ import pytest
 
 from tests.track.test_flight import SMALL, as_photos, as_video, line
 from tests.views import DULL, altered, camera_miss_m, miss_m, settings
-from uavloc import Map, locate_flight
+from uavloc import Map, locate_flight, read_run
 from uavloc.evaluation.landscape import write_landscape
 from uavloc.evaluation.simulate import FlightPlan, Pose, plan_camera, render
 from uavloc.evaluation.simulate.rendering import lat_lon_at
 from uavloc.evaluation.simulate.route import plan_flight, plan_surface
 from uavloc.evaluation.simulate.scenery import fractal_noise
+from uavloc.jobs.locate import Job, run_job
 
 OBLIQUE = FlightPlan(
     frames=20,
@@ -352,3 +353,26 @@ def test_a_damaged_stretch_of_video(site, eastward, tmp_path):
     track = locate_flight(video, site, settings())
     shots = [eastward[int(fix.frame)] for fix in track]
     assert_right_or_lost(track, shots, least=0.5, most_m=10)
+
+
+# What the run keeps
+
+
+@pytest.mark.parametrize("pitch_deg", [-50, -90], ids=["lens", "distortion alone"])
+def test_the_run_folder_keeps_the_lens_and_the_relief(site, tmp_path, pitch_deg):
+    shots = flown(site, frames=10, pitch_deg=pitch_deg, wobble_deg=0, distortion=-0.1)
+    frames = as_photos(tmp_path, images(shots))
+    run_job(Job(frames, (site.path,), tmp_path / "run", settings()))
+    kept, found = read_run(tmp_path / "run").track, locate_flight(frames, site, settings())
+    assert [fix.camera for fix in kept] == [fix.camera for fix in found]
+    assert {fix.camera.is_nominal for fix in kept} == {pitch_deg == -90}
+    corner = found[5].to_lat_lon([10, 220])
+    assert kept[5].to_lat_lon([10, 220]) == pytest.approx(corner, abs=1e-8)
+    assert found[5].to_pixels(corner) == pytest.approx([10, 220], abs=0.01)
+    relief = kept.relief
+    assert len(relief.points) > 200
+    assert np.array_equal(relief.points, found.relief.points)
+    assert np.bincount(relief.sightings[:, 1]).min() >= 2
+    cameras = [(kept[row].camera_lat, kept[row].camera_lon) for row in relief.keyframes]
+    assert relief.cameras[:, :2] == pytest.approx(np.array(cameras), abs=1e-7)
+    assert 8 < np.ptp(np.percentile(relief.points[:, 2], [5, 95])) < 50

@@ -9,7 +9,7 @@ from tests.views import altered, another_year, camera_miss_m, miss_m, settings, 
 from uavloc import locate_flight
 from uavloc.evaluation.simulate.rendering import Pose
 from uavloc.geometry.camera import Camera
-from uavloc.track.live import LiveTracker
+from uavloc.track import motion
 
 SMALL = Camera.from_focal35(24, (320, 192))
 
@@ -190,8 +190,27 @@ def test_the_result_does_not_depend_on_the_threads_or_on_a_break(site, crossing,
     assert list(map(repr, resumed)) == list(map(repr, unbroken))
 
 
-def test_frames_fed_one_at_a_time(site, crossing):
-    tracker, shots = LiveTracker(site, settings()), crossing[:25] + crossing[80:]
-    fixes = [tracker.feed(shot.image) for shot in shots]
-    assert all(fix.placed for fix in fixes)
-    assert_honest(fixes, shots, 1)
+def test_a_work_folder_of_another_flight_or_map_is_not_replayed(site, crossing, tmp_path):
+    for name, shots in (("first", crossing[:9:3]), ("second", crossing[60:69:3])):
+        (tmp_path / name).mkdir()
+        frames = as_photos(tmp_path / name, [shot.image for shot in shots])
+        for independent in (False, True):
+            chosen = settings(track={"independent": independent})
+            track = locate_flight(frames, site, chosen, work_dir=tmp_path / "work")
+            assert_honest(track, shots, 1)
+
+
+def test_the_chosen_filter_also_links_photos(site, tmp_path, monkeypatch):
+    used, filter_matches = set(), motion.filter_matches
+    monkeypatch.setattr(motion, "filter_matches", lambda *a: used.add(a[1]) or filter_matches(*a))
+    shots = fly(site, [Pose(40 * n - 150, 100, 150, 70 * n) for n in range(3)])
+    frames = as_photos(tmp_path, [shot.image for shot in shots])
+    track = locate_flight(frames, site, settings(filter={"name": "rfm-ad"}))
+    assert ([fix.method for fix in track], used) == (["rfm-ad", *["prediction"] * 2], {"rfm-ad"})
+
+
+def test_a_change_of_frame_rate_is_not_a_frozen_video(site, crossing, tmp_path):
+    shots = [shot for number, shot in enumerate(crossing[:30]) for _ in range(1 + number % 2)]
+    track = locate_flight(as_video(tmp_path, [shot.image for shot in shots]), site, settings())
+    assert len(track.placed) == len(shots)
+    assert_honest(track, shots, 1)

@@ -111,3 +111,18 @@ def test_what_is_refused_stays_so_with_less_in_its_favour(score, places, patches
 def test_every_reason_has_its_own_sentence():
     assert len({sentence(Refused(reason)) for reason in Reason}) == len(Reason)
     assert sentence(Refused(Reason.UNREADABLE, "a.jpg is cut short")) == "a.jpg is cut short"
+
+
+@pytest.mark.parametrize(("usual", "failures"), [(40, 1), (14, 4), (8, 8)])
+def test_failed_checks_end_a_track_sooner_where_the_map_usually_matches_well(usual, failures):
+    def after(count):
+        return decide(Evidence(places=0, usual_score=usual, failed_checks=count))
+
+    assert after(failures - 1) == Accepted()
+    assert after(failures) == Refused(Reason.STRAYED)
+
+
+def test_a_weak_score_counts_only_in_a_flight_of_weak_scores():
+    assert decide(Evidence(7, usual_score=9)) == Accepted()
+    assert decide(Evidence(7, usual_score=40)) == Refused(Reason.NOT_FOUND)
+    assert decide(Evidence(12, usual_score=40)) == Accepted()

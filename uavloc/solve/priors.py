@@ -244,6 +244,7 @@ class Priors:
         rare = _RARE * worth
         sigmas = np.array(_ODD_SIGMAS) * np.sqrt(2 * rare * self._looseness)
         shown = abs(self._values[odd]) > _ODD  # and then nothing is expected of its size
+        shown[1:] = shown[1:].any()  # a stretch may lie along any axis
         self._add([(odd, 1)], 0, np.where(shown, 0.3, sigmas), _CAUCHY, np.where(shown, 1, rare))
         # In one view a leaning roof cannot be told from a misplaced one.
         lean = _LEAN if any(station.follows for station in stations) else _NIL

@@ -20,8 +20,10 @@ WINDOW = 7
 _RESECTION_SIGMAS = (0.1, 0.03, 0.01, 0.004)
 _MIN_COMMON = 6
 _LEAST_DESCENT = 0.12  # what lies within 7 degrees of the horizon may be sky
-# A squeeze must lower the loss by this factor, and hides in views that are at least this oblique.
-_SQUEEZE, _SQUEEZE_LEAD, _SQUEEZE_SHOWS = np.log(4 / 3), 1.25, 0.02
+# 16:9 shown as 4:3, a map a fifth too wide, and their opposites. One must lower the loss by this
+# factor, and hides in views that are at least this oblique.
+_SHAPES = ((m.ASPECT, 0.288), (m.ASPECT, -0.288), (m.STRETCH, 0.09), (m.STRETCH, -0.09))
+_SHAPE_LEAD, _SHAPE_HIDES = 1.25, 0.02
 _LONE_ROLL = 0.15  # one view cannot show whether its camera is held level
 _ANY_HEIGHT = 100.0
 # What the shared values may drift by in each window, so that no early estimate is kept for good.
@@ -124,26 +126,24 @@ class Reconstruction:
                 station.covariance = covariance + _DRIFT
         return steps * _step_work(bundle)
 
-    def try_squeezes(self) -> Task[None]:
-        """Start again as a picture of 16:9 shown as 4:3, and the reverse, and keep the best.
+    def try_shapes(self) -> Task[None]:
+        """Start again with a squeezed picture or a stretched map, and keep what fits best.
 
-        In one oblique view a squeeze passes for another lens. Only parallax and turns tell.
+        In one oblique view either passes for another lens. Only parallax and turns tell.
         """
-        if obliquity(self.between(self.first, self.last), self.shared) < _SQUEEZE_SHOWS:
+        if obliquity(self.between(self.first, self.last), self.shared) < _SHAPE_HIDES:
             return
         trials = []
-        for aspect in (None, _SQUEEZE, -_SQUEEZE):
+        for shape in (None, *_SHAPES):
             stations, shared = deepcopy((self.between(self.first, self.last), self.shared))
-            if aspect is not None:
-                shared[: m.TILT_BIAS], shared[m.ASPECT] = 0, aspect
+            if shape:
+                shared[: m.TILT_BIAS], shared[shape[0]] = 0, shape[1]
                 for station in stations:
                     _level(station, shared)
             bundle = Bundle(stations, shared, self.spreads)
             for looseness in (LOOSE, 1):
                 yield bundle.adjust(8, looseness) * _step_work(bundle)
-            trials.append(
-                (bundle.loss * (1 if aspect is None else _SQUEEZE_LEAD), stations, shared)
-            )
+            trials.append((bundle.loss * (_SHAPE_LEAD if shape else 1), stations, shared))
         _, stations, self.shared = min(trials, key=lambda trial: trial[0])
         self.stations = dict(enumerate(stations, self.first))
         yield self.adjust(self.first, self.last, 1)

@@ -224,10 +224,10 @@ class Section:
         return sure
 
     def settle(self) -> Task[None]:
-        """Once, when it has a window's worth of keyframes, decide the shape of the picture."""
+        """Once, when it has a window's worth of keyframes, decide the shapes of picture and map."""
         if not self._is_settled and len(self.model.stations) >= WINDOW:
             self._is_settled = True
-            yield from self.model.try_squeezes()
+            yield from self.model.try_shapes()
 
     def _tie(self, match: Match) -> None:
         self._levels.append(level := match.score / match.frames**0.5)
