@@ -3,6 +3,7 @@ import pytest
 
 from tests.solve.scene import camera_misses, hills, scene, solved, states_of
 from uavloc.solve import model as m
+from uavloc.solve import reconstruction
 from uavloc.solve.poses import DETERMINED, focal_sigma, plane_homographies, poses_near
 
 
@@ -88,6 +89,16 @@ def test_the_radius_holds_and_is_not_wasteful():
         stated.append(radii(model))
     assert np.mean(np.less(misses, stated)) > 0.9
     assert np.median(stated) < 8
+
+
+def test_a_long_flight_is_solved_in_pieces_with_one_lens(monkeypatch):
+    monkeypatch.setattr(reconstruction, "_PIECE", 20)
+    monkeypatch.setattr(reconstruction, "_OVERLAP", 8)
+    flight = scene(60, FOCAL=0.3)
+    model = solved(flight)
+    assert (camera_misses(flight, model) < np.minimum(radii(model), 2.5)).all()
+    assert model.shared[m.FOCAL] == pytest.approx(0.3, abs=0.015)
+    assert doubt_of(model) < DETERMINED
 
 
 def test_doubt_grows_away_from_the_fixes():

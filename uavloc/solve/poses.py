@@ -36,7 +36,7 @@ def focal_sigma(stations: list[Station], shared: Floats) -> float:
     told = stations[0].told.focal_sigma
     prior = told if np.isfinite(told) else USUAL_FOCAL_SIGMA
     bias = _FOCAL_BIAS / (obliquity(stations, shared) + 1e-9)
-    fitted = stations[-1].covariance[STATE + m.FOCAL, STATE + m.FOCAL]
+    fitted = max(station.covariance[STATE + m.FOCAL, STATE + m.FOCAL] for station in stations)
     return float(np.sqrt(max(fitted, 1 / (prior**-2 + 1 / (fitted + bias**2)))))
 
 

@@ -52,6 +52,8 @@ class Spreads:
     """Of a point about the ground plane, over the flying height."""
     angles: dict[str, float] = field(default_factory=dict)
     """Those learned of `_ANGLES`."""
+    is_lens_known: bool = False
+    """Whether the lens and the map's shape are to stay as they are."""
 
     def of(self, name: str) -> float:
         return self.angles.get(name, _ANGLES[name][0])
@@ -103,7 +105,11 @@ class Priors:
         self._named: list[tuple[str, slice]] = []
         self._count = 0
         self._add_stations(stations, spreads, bounded)
-        self._add_lens(stations)
+        if spreads.is_lens_known:
+            lens = self._corner + np.arange(m.TILT_BIAS)
+            self._add([(lens, 1)], values[lens], _NIL / 100)
+        else:
+            self._add_lens(stations)
         if bounded is None:
             self._add_flight(stations, spreads)
         table = np.concatenate(self._parts)

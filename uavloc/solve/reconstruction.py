@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,6 +26,7 @@ _LEAST_DESCENT = 0.12  # what lies within 7 degrees of the horizon may be sky
 # factor, and hides in views that are at least this oblique.
 _SHAPES = ((m.ASPECT, 0.288), (m.ASPECT, -0.288), (m.STRETCH, 0.09), (m.STRETCH, -0.09))
 _SHAPE_LEAD, _SHAPE_HIDES = 1.25, 0.02
+_PIECE, _OVERLAP = 500, 40  # stations; a piece takes about 50 MB to adjust
 _LONE_ROLL = 0.15  # one view cannot show whether its camera is held level
 _ANY_HEIGHT = 100.0
 # What the shared values may drift by in each window, so that no early estimate is kept for good.
@@ -193,9 +196,20 @@ def _level(station: Station, shared: Floats) -> None:
 
 
 def adjust_together(parts: Sequence[Reconstruction]) -> None:
-    """The last adjustment: every station of one camera's flight, with one lens."""
+    """The last adjustment: every station of one camera's flight, with one lens.
+
+    A long flight is taken in overlapping pieces, and the most oblique of them gives the lens.
+    """
     longest = max(parts, key=lambda part: len(part.stations))
     stations = [station for part in parts for station in part.between(part.first, part.last)]
-    Bundle(stations, longest.shared, longest.spreads).adjust_and_learn(8)
+    shared, pieces = longest.shared, -(-len(stations) // _PIECE)
+    bounds = list(pairwise(np.linspace(0, len(stations), pieces + 1).astype(int).tolist()))
+    bounds.sort(key=lambda ends: -obliquity(stations[slice(*ends)], shared))
+    for number, (start, stop) in enumerate(bounds):
+        before = deepcopy(stations[max(start - _OVERLAP, 0) : start])
+        piece = before + stations[start:stop] + deepcopy(stations[stop : stop + _OVERLAP])
+        piece[0].follows = False
+        spreads = replace(longest.spreads, is_lens_known=number > 0)
+        Bundle(piece, shared, spreads).adjust_and_learn(8)
     for part in parts:
-        part.shared, part.spreads = longest.shared, longest.spreads
+        part.shared, part.spreads = shared, spreads

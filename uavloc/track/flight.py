@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -136,13 +137,14 @@ def _in_sequence(
     )
     with closing(prefetched(fresh, _PICTURES_KEPT // 2) if workers > 1 else fresh) as segments:
         for segment, picture in chain((([step], None) for step in journal.steps), segments):
-            steps += segment
             if picture is not None:
-                pictures.keep(loop.count, picture)
+                pictures.keep(loop.keyframes.count, picture)
+            steps += segment
             if segment and (key := segment[-1].key):
                 names.append(segment[-1].frame.name)
-                pictures.overlay = key.overlay
-                loop.add(key)
+                pictures.overlay, key = key.overlay, replace(key, overlay=None)
+                steps[-1] = replace(segment[-1], key=key)
+                loop.keyframes.add(key)
                 with _timed(seconds, "search"):
                     finish(loop.work())
             progress(_STAGE, len(steps), flight.count)

@@ -21,7 +21,7 @@ from uavloc.flights.recorded import Recorded
 from uavloc.geometry.camera import Camera
 from uavloc.runtime.tasks import Task
 from uavloc.solve.model import Sighting, Told
-from uavloc.track.matching import Match
+from uavloc.track.matches import Match
 from uavloc.track.odometry import Key, Memory, Step
 from uavloc.verify.reasons import Reason, Refused
 

@@ -15,7 +15,8 @@ from uavloc.settings import Settings
 from uavloc.solve.poses import focal_sigma
 from uavloc.track.fix import Fix
 from uavloc.track.journal import Journal
-from uavloc.track.loop import STRIP_KEYFRAMES, Loop
+from uavloc.track.keyframes import STRIP_KEYFRAMES
+from uavloc.track.loop import Loop
 from uavloc.track.odometry import REPEATS, Odometry, Step
 from uavloc.track.pictures import KeyPictures
 from uavloc.track.reporting import Reporter, lost
@@ -49,7 +50,7 @@ class LiveTracker:
         if len(loop.keyframes) >= 2 * _KEYFRAMES_KEPT:
             self._start()  # the work cannot keep up with the frames
         elif len(loop.keyframes) > _KEYFRAMES_KEPT + STRIP_KEYFRAMES and not loop.is_busy:
-            loop.forget(loop.count - _KEYFRAMES_KEPT)
+            loop.forget(loop.keyframes.count - _KEYFRAMES_KEPT)
         return answer
 
     def _start(self) -> None:
@@ -69,9 +70,9 @@ class LiveTracker:
     def _take(self, frame: Frame) -> Step:
         step, picture = self._odometry.step(frame)
         if step.key and picture:
-            self._pictures.keep(self._loop.count, picture)
+            self._pictures.keep(self._loop.keyframes.count, picture)
             self._pictures.overlay = step.key.overlay
-            self._loop.add(step.key)
+            self._loop.keyframes.add(step.key)
         return step
 
     def _work_a_while(self) -> None:
@@ -84,7 +85,7 @@ class LiveTracker:
 
     def _answer(self, step: Step) -> Fix:
         loop = self._loop
-        section, number = loop.current, loop.count - 1
+        section, number = loop.current, loop.keyframes.count - 1
         if step.refusal:
             return lost(step.frame, step.refusal, self.site)
         if step.repeats > REPEATS:

@@ -17,7 +17,7 @@ from uavloc.solve.model import Sighting
 from uavloc.solve.poses import focal_sigma
 from uavloc.track.fix import Fix
 from uavloc.track.journal import Journal
-from uavloc.track.matching import Match, search_alone
+from uavloc.track.matches import Match, search_alone
 from uavloc.track.motion import cell_middles
 from uavloc.track.odometry import Key, Step
 from uavloc.track.optics import seen_from_frame, told_of

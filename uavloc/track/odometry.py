@@ -79,6 +79,8 @@ class Odometry:
     def __init__(self, filters: FilterSettings, *, is_video: bool) -> None:
         self.memory, self._filters, self._is_video = Memory(), filters, is_video
         self._follower: Follower | None = None
+        self._previous: Image = np.zeros((0, 0), np.uint8)
+        self._speed, self._age, self._repeats = 0.0, 0, 0
 
     def resume(self, frame: Frame, memory: Memory) -> None:
         """Go on from the keyframe that left this memory."""

@@ -11,7 +11,7 @@ from uavloc.maps.store.map import Map
 from uavloc.solve import model as m
 from uavloc.solve.reconstruction import Reconstruction
 from uavloc.track.fix import Fix
-from uavloc.track.matching import world_from_grid
+from uavloc.track.matches import world_from_grid
 
 _MAX_MISS = 0.008  # half diagonals: two pixels of the tracker's
 

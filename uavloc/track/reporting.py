@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from uavloc.solve import model as m
 from uavloc.solve.poses import DETERMINED, Poses, plane_homographies, poses_near
 from uavloc.solve.resection import resect
 from uavloc.track.fix import RADIUS_95, Fix
-from uavloc.track.matching import world_from_grid
+from uavloc.track.matches import world_from_grid
 from uavloc.track.odometry import Step
 from uavloc.track.optics import seen_from_frame, solved_camera
 from uavloc.track.section import Section
@@ -56,13 +57,12 @@ class Reporter:
     def fixes(self, groups: Sequence[tuple[int, Sequence[Step]]]) -> list[Fix]:
         """One for each step. A group is a keyframe's number, and its step or those that follow."""
         section, fixed = self.section, np.array(sorted(self.section.fixes))
-        floors = {int(n): section.place(int(n)).sigma for n in fixed} if len(groups) > 1 else {}
+        floor_at = cache(lambda number: section.place(number).sigma)
         parts, refusals, marks = [], [], []
         for number, steps in groups:
             nearest = int(fixed[abs(fixed - number).argmin()])
             poses, seen = self._poses(number, steps, self._unmodelled_m(number, nearest))
-            floor = floors.get(nearest) or section.place(nearest).sigma
-            drift_m = RADIUS_95 * (poses.centre_sigma - floor)
+            drift_m = RADIUS_95 * (poses.centre_sigma - floor_at(nearest))
             parts.append(poses)
             refusals += (~(seen & (drift_m <= self.settings.track.max_drift_m))).tolist()
             marks += [section.fixes.get(number) if step.key else None for step in steps]

@@ -1,7 +1,7 @@
 """A stretch of the flight that image motion holds together and fixes hold to the map."""
 
 import math
-from collections.abc import Callable, Mapping, MutableSequence, Sequence
+from collections.abc import MutableSequence
 from statistics import median
 from typing import NamedTuple
 
@@ -13,22 +13,20 @@ from uavloc.maps.store.map import Map
 from uavloc.runtime.tasks import Task
 from uavloc.solve import model as m
 from uavloc.solve.adjustment import LOOSE
+from uavloc.solve.initialisation import Sightings, grown
 from uavloc.solve.model import Sighting
 from uavloc.solve.poses import poses_near
 from uavloc.solve.reconstruction import WINDOW, Reconstruction
-from uavloc.track.matching import Match, is_mapped, world_from_grid
+from uavloc.track.matches import MIN_TIES, Match, is_mapped, world_from_grid
 from uavloc.verify.decision import PLACES_PER_FOOTPRINT, Accepted, Evidence, decide
 from uavloc.verify.reasons import Reason, Refused
 
-Sightings = Callable[[int], Sighting]
-
-_TILTS = np.radians(np.arange(-60, 61, 2.5))
-_SPOTS = np.array([(-0.4, -0.2), (0.4, -0.2), (0.4, 0.2), (-0.4, 0.2)])
 # Relief that is not yet solved, and a lens that is not yet known, misplace points by this much.
 _UNMODELLED_SPANS = 0.012
 # Of the way flown without a fix. Real lenses and shutters bias every step alike.
 _DRIFT = 0.012
 _AS_WIDE = 0.8
+_MAX_SIGMA_SPANS = 0.2  # a standard error past which a prediction is not worth trying
 
 
 class Place(NamedTuple):
@@ -60,49 +58,19 @@ class Mark(NamedTuple):
     """The median level of the flight's fixes when this one was made."""
 
 
-def grown(
-    numbers: Sequence[int], sightings: Sightings, tilt: float, roll: float = 0.0
-) -> Task[Reconstruction]:
-    """Structure from motion, with no map, from the first of these neighbours to the last."""
-    model = Reconstruction(numbers[0], sightings(numbers[0]), tilt, roll)
-    for count, number in enumerate(numbers[1:], 2):
-        if not model.extend(number, sightings(number)):
-            break
-        if count % 2 or count == len(numbers):
-            yield model.adjust(model.first, model.last, 4, LOOSE if count < 4 else 1)
-    return model
-
-
-def tilt_from_motion(motions: Sequence[Floats], zoom: float) -> float | None:
-    """The tilt under which these motions look like a level camera's; None if they do not tell."""
-    points = np.array([_SPOTS, *(transform(motion, _SPOTS) for motion in motions)]) / np.exp(zoom)
-    cos, sin = (f(_TILTS)[:, None, None] for f in (np.cos, np.sin))
-    x, y = points[..., 0], points[..., 1]
-    ground = (x + 1j * (sin - y * cos)) / np.maximum(cos + y * sin, 0.05)
-    ground -= ground.mean(axis=2, keepdims=True)
-    ground /= np.linalg.norm(ground, axis=2, keepdims=True)
-    misfits = (1 - abs((ground[:, 1:] * ground[:, :1].conj()).sum(axis=2)) ** 2).mean(axis=1)
-    best = int(np.argmin(misfits))
-    return float(_TILTS[best]) if misfits.max() > 2e-4 + 3 * misfits[best] else None
-
-
 class Section:
     """`fixes` has the keyframes that were matched. It `is_broken` if image motion is not to be
-    trusted past its last keyframe."""
+    trusted past its last keyframe, and `is_disputed` if the section before contradicts it."""
 
     def __init__(
         self, model: Reconstruction, match: Match, site: Map, levels: MutableSequence[float]
     ) -> None:
-        self.model, self._levels = model, levels
+        self.model, self._site, self._levels = model, site, levels
         self.fixes: dict[int, Mark] = {}
         self.failures: set[int] = set()
         """The keyframes whose predicted place is on the map, and did not match it."""
-        self.is_broken = self._is_proven = self._is_settled = False
+        self.is_broken = self.is_disputed = self._is_proven = self._is_settled = False
         self._tie(match)
-        to_grid = np.linalg.inv(world_from_grid(site))
-        model.anchor(
-            (lambda xy: site.elevation_m(transform(to_grid, xy))) if site.has_terrain else None
-        )
 
     @classmethod
     def founded(
@@ -114,8 +82,31 @@ class Section:
         if len(model.stations) < len(numbers):
             return None
         section = cls(model, match, site, levels)
+        if sum(np.isfinite(s.ties[:, 2]).sum() for s in model.stations.values()) < MIN_TIES:
+            return None  # they lie at the horizon
+        to_grid = np.linalg.inv(world_from_grid(site))
+        model.anchor(
+            (lambda xy: site.elevation_m(transform(to_grid, xy))) if site.has_terrain else None
+        )
         yield 4.0 * len(numbers)
         return section
+
+    def extend(self, number: int, sighting: Sighting) -> Task[Place | None]:
+        """Add a keyframe at either end. None if its place cannot be carried that far."""
+        model = self.model
+        ends, shared = (model.first, model.last), model.shared.copy()
+        if not model.extend(number, sighting):
+            return None
+        yield 2 + model.adjust_end(number)
+        if not self._is_settled and len(model.stations) >= WINDOW:
+            self._is_settled = True
+            yield from model.try_shapes()
+        place = self.place(number)
+        if place.sigma < _MAX_SIGMA_SPANS * place.span:
+            return place
+        model.keep(*ends)
+        model.shared = shared
+        return None
 
     def place(self, number: int) -> Place:
         station, shared = self.model.stations[number], self.model.shared
@@ -140,6 +131,8 @@ class Section:
         pairs = [
             (s.ground[ours, :2], match.ties[theirs, :2]) for s, ours, theirs in self._pairs(match)
         ]
+        if sum(len(points) for points, _ in pairs) < MIN_TIES:
+            return Refused(Reason.FEW_MATCHES)
         ours, theirs = (np.vstack(points) @ [1, 1j] for points in zip(*pairs, strict=True))
         # Each point has its own error of depth; what counts is the shift, turn and scale of all.
         centred, misses = ours - ours.mean(), theirs - ours
@@ -153,14 +146,14 @@ class Section:
             return alone if isinstance(alone, Refused) else verdict
         return verdict
 
-    def note_failure(self, number: int, match: Match | Refused, place: Place, site: Map) -> None:
+    def note_failure(self, number: int, match: Match | Refused, place: Place) -> None:
         """A check that failed counts against the track only if it should have passed: on the map,
         and with about as much ground in view as at the nearest fix."""
         if isinstance(match, Refused) and match.reason is Reason.PARTIAL:
             return  # a part did match, where it was expected to
         nearest = self.model.stations[min(self.fixes, key=lambda fix: abs(fix - number))]
         as_wide = place.span > _AS_WIDE * m.span(nearest.state, self.model.shared)
-        if as_wide and is_mapped(site, place.centre, place.span):
+        if as_wide and is_mapped(self._site, place.centre, place.span):
             self.failures.add(number)
 
     def beyond(self, direction: int) -> Accepted | Refused:
@@ -191,7 +184,9 @@ class Section:
             return sum(stations[number].novelty for number in range(first + 1, last + 1))
 
         flown = max(spans(self.model.first, best), spans(best, self.model.last))
-        return decide(Evidence.of_track(self.fixes[best].score, spans(min(tied), max(tied)), flown))
+        flown = math.inf if self.is_disputed else flown
+        fresh = spans(min(tied), max(tied)) if tied else 0
+        return decide(Evidence.of_track(self.fixes[best].score, fresh, flown))
 
     def keep(self, first: int, last: int) -> None:
         """Drop all outside these keyframes."""
@@ -206,29 +201,6 @@ class Section:
             self._is_proven = True
             self.keep(first, self.model.last)
 
-    def surely_until(self, rival: "Section", direction: int) -> int:
-        """Going this way, its last fix before the rival matches as well in another place."""
-        numbers = sorted(self.fixes)[::direction]
-        sure = numbers[0] - direction
-        for number in numbers:
-            others = [
-                rival.fixes[n].level for n in range(number - 2, number + 3) if n in rival.fixes
-            ]
-            evidence = Evidence(self.fixes[number].level, 0, rivals=[median(others or [0])])
-            elsewhere = number in rival.model.stations and self.place(number).against(
-                rival.place(number)
-            )
-            if isinstance(elsewhere, Refused) and isinstance(decide(evidence), Refused):
-                break
-            sure = number
-        return sure
-
-    def settle(self) -> Task[None]:
-        """Once, when it has a window's worth of keyframes, decide the shapes of picture and map."""
-        if not self._is_settled and len(self.model.stations) >= WINDOW:
-            self._is_settled = True
-            yield from self.model.try_shapes()
-
     def _tie(self, match: Match) -> None:
         self._levels.append(level := match.score / match.frames**0.5)
         mark = Mark(match.method, match.score, match.inliers, level, median(self._levels))
@@ -241,9 +213,8 @@ class Section:
 
     def _pairs(self, match: Match) -> list[tuple[m.Station, Floats, Floats]]:
         """Each station that the match has ties for, with its rows and the match's."""
-        stations: Mapping[int, m.Station] = self.model.stations
-        pairs = []
-        for number in set(match.owners.tolist()) & stations.keys():
+        stations, pairs = self.model.stations, []
+        for number in sorted(stations.keys() & set(match.numbers)):
             rows = np.flatnonzero(match.owners == number)
             _, ours, theirs = np.intersect1d(stations[number].ids, match.ids[rows], True, True)
             pairs.append((stations[number], ours, rows[theirs]))

@@ -20,14 +20,18 @@ from uavloc.track.section import Section
 from uavloc.verify.reasons import Reason, Refused
 
 _OTHER_FOCAL, _OTHER_TILT_DEG = 0.08, 4.0  # differences from what was told that are worth a note
-_ODD_SHAPE = 0.02
+_ODD_SHAPE = 0.03
+_BATCH = 100  # keyframes whose frames are reported together
 
 
 def solved(
-    steps: Sequence[Step], loop: Loop, site: Map, settings: Settings
+    steps: list[Step], loop: Loop, site: Map, settings: Settings
 ) -> tuple[list[Fix], Relief, list[str]]:
-    """A result for each step, the points on the ground, and what the user should know."""
-    steps = _without_frozen(steps)
+    """A result for each step, the points on the ground, and what the user should know.
+
+    The steps lose their points as they are reported, which makes room for the results.
+    """
+    steps[:] = _without_frozen(steps)
     keys = [row for row, step in enumerate(steps) if step.key]
     rows_of = [
         [row for row in range(start, stop) if not steps[row].refusal]
@@ -59,9 +63,12 @@ def solved(
                 refusals[section.model.last] = refusals.get(
                     section.model.last + 1, refusals[section.model.last]
                 )
-            groups = [(number, [steps[row] for row in some]) for number, some in rows.items()]
-            results = Reporter(section, doubt, site, settings).fixes(groups)
-            fixes.update(zip((row for some in rows.values() for row in some), results, strict=True))
+            reporter, numbers = Reporter(section, doubt, site, settings), list(rows)
+            for start in range(0, len(numbers), _BATCH):
+                batch = numbers[start : start + _BATCH]
+                results = reporter.fixes([(n, [steps[row] for row in rows[n]]) for n in batch])
+                for row, fix in zip((row for n in batch for row in rows[n]), results, strict=True):
+                    fixes[row], steps[row] = fix, Step(steps[row].frame)
     for number, some in enumerate(rows_of):
         for row in some:
             if row not in fixes:
@@ -131,7 +138,7 @@ def _refusals(loop: Loop) -> dict[int, Refused]:
     """For each keyframe, why it has no place if no section reports it."""
     fixed = {number for section in loop.sections for number in section.fixes}
     refusals = {}
-    for chain in loop.chains():
+    for chain in loop.keyframes.chains():
         given = [r for number in chain if (r := loop.keyframes[number].refusal)]
         telling = [refusal for refusal in given if refusal.reason is not Reason.NOT_FOUND]
         searched = any(loop.keyframes[number].searched_in_full for number in chain)

@@ -13,19 +13,18 @@ from uavloc.runtime.tasks import Task
 from uavloc.solve import model as m
 from uavloc.solve.model import Sighting
 from uavloc.solve.reconstruction import Reconstruction
-from uavloc.track.cascade import Effort
 from uavloc.track.optics import seen_from_frame
 from uavloc.track.orthoview import orthoview
 from uavloc.track.picture import Picture
 from uavloc.track.rectification import tilt_of
-from uavloc.track.search import Found, Searcher
+from uavloc.track.search import Effort, Found, Searcher
 from uavloc.verify.reasons import Reason, Refused
 from uavloc.verify.ties import TieField
 
 Pictures = Callable[[int], Picture]
 """A keyframe's picture, by its number."""
 
-_MIN_TIES = 6
+MIN_TIES = 6
 _ON_THE_MAP = 0.7
 _DRAWING_WORK = 3.0
 
@@ -144,9 +143,9 @@ def _match(
     rows = nearest[np.unique(ids[nearest], return_index=True)[1]]
     ties = TieField.of(registration).at(spots[rows]) * (site.gsd_m, -site.gsd_m, site.gsd_m)
     owners, ids, tied = owners[rows], ids[rows], np.isfinite(ties[:, 2])
-    if tied.sum() < _MIN_TIES:
+    if tied.sum() < MIN_TIES:
         return Refused(Reason.FEW_MATCHES)
-    shares = {n: tied[owners == n].sum() / ((owners == n).sum() + _MIN_TIES) for n in points}
+    shares = {n: tied[owners == n].sum() / ((owners == n).sum() + MIN_TIES) for n in points}
     numbers = tuple(n for n, share in shares.items() if share >= max(shares.values()) / 2)
     tied &= np.isin(owners, numbers)
     return Match(
