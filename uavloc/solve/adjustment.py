@@ -136,15 +136,9 @@ class Bundle:
 
     def _learn_from_points(self) -> None:
         """From those with three views or more, whose depth and misfit both mean something."""
-        views = np.empty(self.sightings, int)
-        views[self._order] = np.repeat(self._views, self._views)
-        chosen = self._stations[:: len(self._stations) // 200 + 1]
-        ends = dict(
-            zip(self._stations, np.cumsum([len(s.ids) for s in self._stations]), strict=True)
-        )
         misses, heights = [], []
-        for station in chosen:
-            rows = views[ends[station] - len(station.ids) : ends[station]] >= 3
+        for station in self._stations[:: len(self._stations) // 200 + 1]:
+            rows = station.views >= 3
             state, ground = station.state, station.ground[rows]
             miss = project(state, self._shared, ground) - station.seen[rows]
             misses.append(miss / station.roughness[rows, None])
@@ -203,10 +197,11 @@ class Bundle:
         return loss + self._priors.accumulate(values, normals), normals
 
     def _write_back(self) -> None:
-        ground = np.empty((self.sightings, 3))
-        ground[self._order] = np.repeat(self._points, self._views, axis=0)
+        point = np.empty(self.sightings, int)
+        point[self._order] = np.repeat(np.arange(len(self._points)), self._views)
         start = 0
         for station, state in zip(self._stations, self._states(self._values), strict=True):
-            station.state = state.copy()
-            station.ground = ground[start : (start := start + len(station.ids))].copy()
+            rows = point[start : (start := start + len(station.ids))]
+            station.state, station.ground = state.copy(), self._points[rows]
+            station.views = self._views[rows].astype(np.int8)
         self._shared[:] = self._values[-SHARED:]

@@ -81,6 +81,8 @@ class Station:
     """(N, 3): x and y on the map, and their standard error, which is infinite without a tie."""
     terrain: Floats
     """(N,): a terrain model's height under each point, or NaN."""
+    views: Indices
+    """(N,): how many stations saw each point when it was last adjusted."""
     novelty: float = 1.0
     """The share of its view that is new: errors that last for a footprint count this much."""
     follows: bool = False

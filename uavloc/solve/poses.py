@@ -9,14 +9,14 @@ from uavloc.solve import model as m
 from uavloc.solve.model import STATE, Station
 from uavloc.solve.priors import USUAL_FOCAL_SIGMA, obliquity
 
-_NEIGHBOURS = 4  # of the image centre, whose heights give its own
+_NEIGHBOURS = 10  # of the image centre, whose heights give its own
+_WINDOW, _ROOF = 0.01, 0.04  # radians: how finely a point is tracked, and a small building
 # What the model lacks (rolling shutter, the principal point) moves the focal length by this over
 # the square of the tilt's sine. Straight down it is thus not found, however well it seems to be.
 _FOCAL_BIAS = 0.0015
 # It also turns every ray by about this much, in radians.
 _ATTITUDE_FLOOR = 0.008
 _UNSEEN_ZOOM = 0.06  # the share of a zoom that passes for flying forward
-_UNSEEN_RELIEF = 0.6
 DETERMINED = 0.05
 """The standard error of a focal length that is worth reporting, as a share."""
 
@@ -105,18 +105,18 @@ def plane_homographies(states: Floats, shared: Floats) -> Floats:
 
 def _relief_on_axis(station: Station, states: Floats, sight: Floats) -> tuple[Floats, Floats]:
     """The height over the plane of the ground on each ray, and its standard error."""
-    offsets = station.ground - states[:, None, : m.Z + 1]
-    cosines = (offsets @ sight[..., None])[..., 0] / np.linalg.norm(offsets, axis=2)
-    nearest = np.argsort(-cosines, axis=1)[:, : 3 * _NEIGHBOURS]
-    everywhere = m.above_plane(station.state, station.ground)
-    heights = everywhere[nearest]
-    weights = 1 / (1 - np.take_along_axis(cosines, nearest, 1) + 1e-4)
-    ours = weights[:, :_NEIGHBOURS] ** 2
-    above = (ours * heights[:, :_NEIGHBOURS]).sum(axis=1) / ours.sum(axis=1)
-    weights = np.sqrt(weights)
-    variance = (weights * (heights - above[:, None]) ** 2).sum(axis=1) / weights.sum(axis=1)
-    # A roof's edge may pass between the neighbours.
-    return above, np.sqrt(variance + _UNSEEN_RELIEF**2 * np.median(everywhere**2))
+    # A point seen once lies on the plane for want of better.
+    rows = station.views > 1
+    ground = station.ground[rows] if rows.sum() > _NEIGHBOURS else station.ground
+    offsets, everywhere = ground - states[:, None, : m.Z + 1], m.above_plane(station.state, ground)
+    squares = 2 - 2 * (offsets @ sight[..., None])[..., 0] / np.linalg.norm(offsets, axis=2)
+    nearest = np.argsort(squares, axis=1)[:, :_NEIGHBOURS]
+    heights, squares = everywhere[nearest], np.take_along_axis(squares, nearest, 1) + _WINDOW**2
+    above = np.average(heights, axis=1, weights=squares**-2)
+    variance = np.average((heights - above[:, None]) ** 2, axis=1, weights=1 / squares)
+    # A roof's edge may pass between the ray and its nearest point.
+    unseen = np.median(everywhere**2) * squares[:, 0] / (squares[:, 0] + _ROOF**2)
+    return above, np.sqrt(variance + unseen)
 
 
 def _round_sigma(covariances: Floats) -> Floats:

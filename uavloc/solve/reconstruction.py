@@ -176,6 +176,7 @@ class Reconstruction:
             ground,
             ties,
             terrain,
+            np.ones(count, np.int8),
             sighting.novelty,
         )
 

@@ -19,6 +19,8 @@ MIN_POINTS = 10
 _CELLS = 200  # a corner is kept in each, so that no one object owns them
 _CORNER_STRENGTH = 3e-5  # the smaller eigenvalue; about a contrast of 2 grey levels
 _SHARP_CORNER = 4e-4  # past this, noise no longer decides how well it is followed
+# The ground at the image centre is reported at its own depth, so points are put there too.
+_AT_THE_CENTRE = ((0, 0), (-8, 0), (8, 0), (0, -8), (0, 8))
 _WINDOW = 13
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
 # A window's mean difference from its match, over its own contrast. Unrelated ground gives 1.
@@ -69,12 +71,14 @@ def cell_middles(size: Size, count: int = _CELLS) -> Floats:
 def fresh_corners(
     image: Image, taken: Floats, hidden: Mask | None
 ) -> tuple[Floats, Floats, Floats]:
-    """The best corner of each cell that has no point yet, how many times as rough as a sharp one
+    """The best corner of each cell that has no point yet and those at the centre, how many times as rough as a sharp one
     its track will be, and the middles of the cells with no corner."""
     strength, middles = cv2.cornerMinEigenVal(image, 5), cell_middles(size_of(image))
-    strength[strength < cv2.dilate(strength, np.ones((7, 7), np.uint8))] = 0
     if hidden is not None:
         strength[cv2.dilate(hidden.view(np.uint8), np.ones((_WINDOW - 4,) * 2, np.uint8)) > 0] = 0
+    middle = np.add(np.array(size_of(image)) // 2, _AT_THE_CENTRE)
+    central = strength[middle[:, 1], middle[:, 0]]
+    strength[strength < cv2.dilate(strength, np.ones((7, 7), np.uint8))] = 0
     rim, (rows, columns) = _WINDOW // 2, middles.shape[:2]
     y, x = np.add(np.nonzero(strength[rim:-rim, rim:-rim] > _CORNER_STRENGTH), rim)
 
@@ -87,9 +91,10 @@ def fresh_corners(
     cell, first = np.unique(cells(x, y)[order], return_index=True)
     chosen = order[first[free[cell]]]
     free[cell] = False
-    x, y = x[chosen], y[chosen]
-    roughness = np.sqrt(1 + _SHARP_CORNER / strength[y, x])
-    return np.column_stack([x, y]).astype(float), roughness, middles.reshape(-1, 2)[free]
+    x, y, some = x[chosen], y[chosen], central > _CORNER_STRENGTH
+    roughness = np.sqrt(1 + _SHARP_CORNER / np.append(strength[y, x], central[some]))
+    found = np.vstack([np.column_stack([x, y]), middle[some]]).astype(float)
+    return found, roughness, middles.reshape(-1, 2)[free]
 
 
 def follow(
