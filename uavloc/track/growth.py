@@ -12,19 +12,20 @@ from uavloc.track.section import Section
 from uavloc.verify.decision import Accepted, Evidence, decide
 from uavloc.verify.reasons import Refused
 
-_PATIENCE = 2  # failed checks in a row, where a section grows over another's ground
-_NEARBY_KEYFRAMES = 2  # two sections are seldom checked at the very same keyframe
+_PATIENCE = 3  # failed checks in a row, where a section grows over another's ground
+_CLOSE_KEYFRAMES = 4
 
 
 def grow(
     section: Section,
     numbers: Sequence[int],
     matcher: Matcher,
-    unchecked: int = -1,
+    meeting: int = -1,
     patience: float = np.inf,
 ) -> Task[None]:
-    """Extend a section over these keyframes, confirming it on the way but for one of them, until
-    `patience` checks in a row have failed."""
+    """Extend a section over these keyframes, confirming it on the way, until `patience` checks in
+    a row have failed. `meeting` is another section's fix: it is left to that, and every keyframe
+    before it or just after is checked, to find where the one ends and the other begins."""
     keyframes, progress, misses = matcher.keyframes, 0.0, 0
     for number in numbers:
         if misses >= patience:
@@ -32,7 +33,8 @@ def grow(
         if not (place := (yield from section.extend(number, keyframes.sighting(number)))):
             return
         progress += keyframes[number].progress
-        if progress < CHECK_EVERY or number == unchecked:
+        is_close = meeting >= 0 and number <= meeting + _CLOSE_KEYFRAMES
+        if (progress < CHECK_EVERY and not is_close) or number == meeting:
             continue
         match = yield from matcher.confirm(section, number, place, misses)
         if isinstance(match, Match) and isinstance(section.judge(match, place), Accepted):
@@ -59,7 +61,7 @@ def grow_back(later: Section, earlier: Section | None, matcher: Matcher) -> Task
         end = start - 1
     else:
         rest = [number for number in behind if earlier.model.first <= number < later.model.first]
-        yield from grow(later, rest, matcher, patience=_PATIENCE)
+        yield from grow(later, rest, matcher, last, _PATIENCE)
         end = min(_surely_until(earlier, later, 1), max(later.fixes) - 1)
         start = int(np.clip(_surely_until(later, earlier, -1), end + 1, max(later.fixes)))
         for number in range(max(end, earlier.model.first), start):
@@ -70,18 +72,16 @@ def grow_back(later: Section, earlier: Section | None, matcher: Matcher) -> Task
 
 
 def _surely_until(section: Section, rival: Section, direction: int) -> int:
-    """Going this way, the section's last fix before the rival matches as well in another place."""
-    numbers = sorted(section.fixes)[::direction]
-    sure = numbers[0] - direction
-    for number in numbers:
-        around = range(number - _NEARBY_KEYFRAMES, number + _NEARBY_KEYFRAMES + 1)
-        others = [rival.fixes[n].level for n in around if n in rival.fixes]
-        if others and number in rival.model.stations:
-            elsewhere = section.place(number).against(rival.place(number))
-            lead = decide(
-                Evidence(section.fixes[number].level, 0, rivals=[float(np.median(others))])
-            )
-            if isinstance(elsewhere, Refused) and isinstance(lead, Refused):
-                break
-        sure = number
-    return sure
+    """Going this way between the section's fixes, the last keyframe before one that the rival
+    matches as well in another place."""
+    numbers = range(min(section.fixes), max(section.fixes) + 1)[::direction]
+    claimed = range(min(rival.fixes), max(rival.fixes) + 1)
+    for number in filter(claimed.__contains__, numbers):
+        ours, theirs = (it.fixes[it.nearest_fix(number)].level for it in (section, rival))
+        elsewhere = section.place(number).against(rival.place(number))
+        if (
+            isinstance(elsewhere, Refused)
+            and decide(Evidence(ours, 0, rivals=[theirs])) != Accepted()
+        ):
+            return number - direction
+    return numbers[-1]

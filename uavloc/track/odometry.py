@@ -23,6 +23,7 @@ _MAX_SIDE_PX = 520  # video is halved down to this: halving is the cheapest way 
 # A new keyframe once the image's corners have moved by this share of its span, this share of the
 # points is left, or this many frames have passed: a hover is checked against the map too.
 _KEY_MOTION, _KEY_SURVIVORS, KEY_FRAMES = 0.16, 0.55, 90
+_TELLING_PX = 1.5  # motion enough to tell an overlay from the ground
 # A point is followed through this many keyframes, which bounds its drift and the solver's band.
 # They differ, so that points born together do not all end together.
 _LEAST_LIFE, _LIVES = 3, 4
@@ -199,7 +200,7 @@ class Odometry:
     def _votes(self, grey: Image, flow: Flow | None) -> Image:
         if not self._follower or grey.shape != self._follower.grey.shape:
             return np.zeros_like(grey)
-        if flow and self._shift(flow.homography) < 5:
+        if flow and self._shift(flow.homography) < _TELLING_PX:
             return self.memory.votes
         moved = flow.homography if flow else None
         return overlay.with_evidence(self.memory.votes, self._follower.grey, grey, moved)

@@ -11,11 +11,11 @@ from uavloc.track.picture import Picture
 Packed = tuple[Image, int]
 """A mask as rows of bits, and its width."""
 
-_SAME, _MARKED = 10, 14  # grey levels
+_MARKED = 14  # grey levels against the pixels around
 _SURE, _MOST = 2, 4  # keyframes that have shown a pixel to be fixed
 _FAR = 12  # pixels
 _SPREAD = np.ones((3, 3), np.uint8)
-_LEAST_SHARE = 0.002  # of the image; less is chance, and does no harm
+_LEAST_SHARE = 0.006  # of the image; less is chance, and does no harm
 
 
 def with_evidence(votes: Image, before: Image, after: Image, motion: Floats | None) -> Image:
@@ -23,14 +23,16 @@ def with_evidence(votes: Image, before: Image, after: Image, motion: Floats | No
 
     `motion` takes the earlier to the later, and is None across a cut.
     """
-    stayed = cv2.absdiff(before, after) < _SAME
-    fixed = stayed.copy()
-    for image in (before, after):
-        fixed &= cv2.absdiff(image, cv2.blur(image, (5, 5))) > _MARKED
+    earlier, later = (
+        cv2.subtract(i, cv2.blur(i, (5, 5)), dtype=cv2.CV_16S) for i in (before, after)
+    )
+    # Thin marks are partly transparent, so their contrast changes with the ground behind them.
+    stayed = 2 * abs(later - earlier) < np.maximum(abs(later), _MARKED)
+    fixed = stayed & (abs(later) > _MARKED)
     if motion is not None:  # a road along the line of flight stays too, but so should it
-        moved = cv2.warpPerspective(before, motion, size_of(after), borderMode=cv2.BORDER_REPLICATE)
-        fixed &= cv2.absdiff(moved, after) > 2 * _SAME
-    changed = votes.astype(np.int8) + fixed - ~stayed
+        moved = cv2.warpPerspective(earlier, motion, size_of(after))
+        fixed &= 3 * abs(moved - later) > 2 * abs(later)
+    changed = votes.astype(np.int8) + fixed - (~stayed | (2 * abs(later) < _MARKED))
     return np.asarray(changed.clip(0, _MOST), np.uint8)
 
 

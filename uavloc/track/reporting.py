@@ -56,11 +56,11 @@ class Reporter:
 
     def fixes(self, groups: Sequence[tuple[int, Sequence[Step]]]) -> list[Fix]:
         """One for each step. A group is a keyframe's number, and its step or those that follow."""
-        section, fixed = self.section, np.array(sorted(self.section.fixes))
+        section = self.section
         floor_at = cache(lambda number: section.place(number).sigma)
         parts, refusals, marks = [], [], []
         for number, steps in groups:
-            nearest = int(fixed[abs(fixed - number).argmin()])
+            nearest = section.nearest_fix(number)
             poses, seen = self._poses(number, steps, self._unmodelled_m(number, nearest))
             drift_m = RADIUS_95 * (poses.centre_sigma - floor_at(nearest))
             parts.append(poses)

@@ -116,6 +116,9 @@ class Section:
         sigma = math.hypot(poses.centre_sigma[0], self.drift(number) * span)
         return Place(poses.centres[0, :2], sigma, float(span))
 
+    def nearest_fix(self, number: int) -> int:
+        return min(self.fixes, key=lambda fix: abs(fix - number))
+
     def drift(self, number: int) -> float:
         """The error, in spans, that grows with the way from the fixes and no covariance shows."""
         stations, inverse = self.model.stations, 0.0
@@ -151,7 +154,7 @@ class Section:
         and with about as much ground in view as at the nearest fix."""
         if isinstance(match, Refused) and match.reason is Reason.PARTIAL:
             return  # a part did match, where it was expected to
-        nearest = self.model.stations[min(self.fixes, key=lambda fix: abs(fix - number))]
+        nearest = self.model.stations[self.nearest_fix(number)]
         as_wide = place.span > _AS_WIDE * m.span(nearest.state, self.model.shared)
         if as_wide and is_mapped(self._site, place.centre, place.span):
             self.failures.add(number)
@@ -165,7 +168,7 @@ class Section:
     def take(self, match: Match, end: int, *, at_once: bool = False) -> float:
         """Tie the match in; the work done. The next window adjusts to it, unless it is wanted
         `at_once` or the way from the last fix to this end is too long for one."""
-        model, before = self.model, min(self.fixes, key=lambda number: abs(number - end))
+        model, before = self.model, self.nearest_fix(end)
         self._tie(match)
         if abs(end - before) < WINDOW:
             return model.adjust_end(end, 2) if at_once else 0.0

@@ -60,9 +60,6 @@ def solved(
             rows = {number: rows_of[number] for number in sorted(section.model.stations)}
             if section.is_broken:
                 rows[section.model.last] = rows[section.model.last][:1]
-                refusals[section.model.last] = refusals.get(
-                    section.model.last + 1, refusals[section.model.last]
-                )
             reporter, numbers = Reporter(section, doubt, site, settings), list(rows)
             for start in range(0, len(numbers), _BATCH):
                 batch = numbers[start : start + _BATCH]
