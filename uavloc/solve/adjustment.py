@@ -56,7 +56,10 @@ class Bundle:
         owners = np.repeat(np.arange(len(stations)), counts)
         # Stations on either side of a break share no point, whatever the ids.
         part = np.cumsum([not station.follows for station in stations])[owners]
-        ids = np.concatenate([station.ids for station in stations]) * (part.max() + 1) + part
+        ids = (
+            np.concatenate([station.ids for station in stations], dtype=np.int64) * (part.max() + 1)
+            + part
+        )
         self._order = np.argsort(ids, kind="stable")
         self._owners, ids = owners[self._order], ids[self._order]
         self._starts = np.flatnonzero(np.r_[True, ids[1:] != ids[:-1], True])

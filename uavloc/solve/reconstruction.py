@@ -74,7 +74,8 @@ class Reconstruction:
         """Carry the whole onto its first ties, and adjust it there."""
         stations = self.between(self.first, self.last)
         ground, ties = (
-            np.vstack([getattr(s, name) for s in stations]) for name in ("ground", "ties")
+            np.vstack([getattr(s, name) for s in stations], dtype=float)
+            for name in ("ground", "ties")
         )
         tied = np.isfinite(ties[:, 2])
         ours, theirs = ground[tied, :2] @ [1, 1j], ties[tied, :2] @ [1, 1j]
@@ -163,19 +164,18 @@ class Reconstruction:
         self.stations = {n: s for n, s in self.stations.items() if self.first <= n <= self.last}
 
     def _station(self, state: Floats, sighting: Sighting) -> Station:
-        rows = m.rays(state, self.shared, sighting.seen)[:, 2] < -_LEAST_DESCENT
-        seen, count = sighting.seen[rows], int(rows.sum())
-        ground, ties = m.on_plane(state, self.shared, seen), np.tile([0, 0, np.inf], (count, 1))
-        terrain = np.full(count, np.nan)
+        # An hour of video has thousands of stations, so they share what they can, in few bytes.
+        below = m.rays(state, self.shared, sighting.seen)[:, 2] < -_LEAST_DESCENT
+        rows, count = slice(None) if below.all() else below, int(below.sum())
         return Station(
             state,
             sighting.told,
             sighting.ids[rows],
-            seen,
+            sighting.seen[rows],
             sighting.roughness[rows],
-            ground,
-            ties,
-            terrain,
+            m.on_plane(state, self.shared, sighting.seen[rows]),
+            np.tile(np.array([0, 0, np.inf], np.float32), (count, 1)),
+            np.broadcast_to(np.nan, count),
             np.ones(count, np.int8),
             sighting.novelty,
         )

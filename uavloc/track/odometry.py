@@ -173,10 +173,11 @@ class Odometry:
             link = to_seen @ flow.homography @ np.linalg.inv(to_seen)
             novelty = float(np.clip(self._shift(flow.homography) / np.sqrt(grey.size), 0.01, 1))
         seen = transform(to_seen, np.vstack([old, fresh, fillers]))
+        roughness = np.concatenate([memory.roughness[kept], rough, np.ones(len(fillers))])
         sighting = Sighting(
-            np.append(memory.ids[kept], ids),
-            seen,
-            np.concatenate([memory.roughness[kept], rough, np.ones(len(fillers))]),
+            np.append(memory.ids[kept], ids).astype(np.int32),
+            seen.astype(np.float32),
+            roughness.astype(np.float32),
             told_of(frame, picture),
             novelty,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 
@@ -47,26 +48,39 @@ def relief_of(
     ]
     if not chosen:
         return Relief()
-    tables = []
-    for index, (part, _, station, shared) in enumerate(chosen):
-        misses = m.project(station.state, shared, station.ground) - station.seen
-        good = np.hypot(*misses.T) < _MAX_MISS
-        ids = station.ids[good] * len(models) + part
-        tables.append(np.column_stack([np.full(len(ids), index), ids, station.ground[good]]))
-    table = np.vstack(tables)
-    _, which, views = np.unique(table[:, 1], return_inverse=True, return_counts=True)
-    table = table[views[which] > 1]
-    _, first, which = np.unique(table[:, 1], return_index=True, return_inverse=True)
+    agreed = [
+        np.hypot(*(m.project(station.state, shared, station.ground) - station.seen).T) < _MAX_MISS
+        for _, _, station, shared in chosen
+    ]
+    parts, rows, stations, _ = zip(*chosen, strict=True)
+    points, sightings, count = [], [], 0
+    for _, group in groupby(range(len(chosen)), parts.__getitem__):
+        members = list(group)
+        ids = np.concatenate([stations[index].ids[agreed[index]] for index in members])
+        ids, views = np.unique(ids, return_counts=True)
+        ids = ids[views > 1]
+        ground = np.zeros((len(ids), 3))
+        for index in members if len(ids) else ():
+            station = stations[index]
+            at = np.searchsorted(ids, station.ids) % len(ids)
+            kept = agreed[index] & (ids[at] == station.ids)
+            ground[at[kept]] = station.ground[kept]
+            sightings.append(
+                np.column_stack([np.full(kept.sum(), index), count + at[kept]]).astype(np.int32)
+            )
+        points.append(ground)
+        count += len(ids)
+    if not count:
+        return Relief()
 
     def geographic(points: Floats) -> Floats:
         on_grid = transform(np.linalg.inv(world_from_grid(site)), points[:, :2])
         return np.column_stack([site.grid.to_lat_lon(on_grid), points[:, 2]])
 
-    parts, rows, stations, _ = zip(*chosen, strict=True)
     return Relief(
-        geographic(table[first, 2:]),
+        geographic(np.vstack(points)),
         np.array(rows),
         np.array(parts),
         geographic(np.array([station.state[: m.Z + 1] for station in stations])),
-        np.column_stack([table[:, 0], which]).astype(np.int32),
+        np.vstack(sightings),
     )
