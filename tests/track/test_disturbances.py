@@ -139,6 +139,14 @@ def test_a_camera_35_degrees_below_the_horizon(site, locate):
     assert_lens(track)
 
 
+def test_a_camera_that_tilts_up_to_the_horizon_and_back(site, locate):
+    down, level = Pose(-150, 0, 110, 60, -60), Pose(-100, 20, 110, 60, -5)
+    shots = filmed(site, down, level, 30) + filmed(site, level, replace(down, east_m=-50), 30)
+    track = locate(images(shots), as_video)
+    assert "horizon" in track[30].reason
+    assert_right_or_lost(track, shots, least=0.5, most_m=25)
+
+
 def test_a_camera_that_looks_back_past_nadir(site, locate):
     shots = flown(site, lambda pose: replace(pose, pitch_deg=pose.pitch_deg - 68))
     assert_solved(locate(images(shots)), shots)
@@ -182,8 +190,13 @@ def test_straight_down_an_unknown_lens_gives_the_camera_but_no_height(site, loca
 
 @pytest.mark.parametrize(
     ("told", "option"),
-    [({"focal35_mm": 50}, "--focal35"), ({"pitch_deg": -80}, "--pitch")],
-    ids=["focal35", "pitch"],
+    [
+        ({"focal35_mm": 50}, "--focal35"),
+        ({"focal35_mm": 6.7}, "--focal35"),
+        ({"focal35_mm": 12.3}, "--focal35"),
+        ({"pitch_deg": -80}, "--pitch"),
+    ],
+    ids=["focal35", "a lens's own", "half", "pitch"],
 )
 def test_the_frames_overrule_a_wrong_option_and_say_so(locate, oblique, told, option):
     track = locate(images(oblique), flight=told)

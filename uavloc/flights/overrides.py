@@ -10,6 +10,8 @@ from uavloc.flights.recorded import Recorded
 from uavloc.geometry.camera import Camera
 from uavloc.settings.flight import FlightSettings
 
+WIDEST_FOCAL35_MM = 11.0
+"""Under this it is the lens's own focal length, given for its 35 mm equivalent: 4.5 or 8.8 mm."""
 _from_focal35 = lru_cache(16)(Camera.from_focal35)
 
 
@@ -39,4 +41,5 @@ class Overrides:
         """The camera of an upright image. Raises InputError if the calibration does not fit it."""
         if self._calibration is not None:
             return self._calibration.camera(size, orientation)
-        return _from_focal35(recorded.focal35_mm, size) if recorded.focal35_mm else None
+        focal35_mm = recorded.focal35_mm or 0
+        return _from_focal35(focal35_mm, size) if focal35_mm >= WIDEST_FOCAL35_MM else None

@@ -23,7 +23,7 @@ from uavloc.solve.priors import GIMBAL, Priors, Spreads
 
 # A terrain model is good to a few metres, and misses what stands on it.
 _TERRAIN_SIGMA_M, _PLANE_OVER_TERRAIN = 4.0, 0.1
-_SETTLED = 1e-3  # the loss gained by a step, for each sighting
+_SETTLED = 0.01  # the loss gained by a step, over the root of the number of sightings
 # Neighbouring ties overlap and err alike, and so do neighbouring heights, so each counts for this
 # much of a residual. A point that several keyframes see counts less still: its tie was measured on
 # the relief as then solved, and partly repeats it; and its height, at full weight, would bend a
@@ -94,7 +94,7 @@ class Bundle:
                 continue
             gain, damping = loss - lower, damping / 10
             values, points, loss, normals = values + step, moved, lower, there
-            if gain < _SETTLED * self.sightings**0.5 * 10:
+            if gain < _SETTLED * self.sightings**0.5:
                 break
         self._values, self._points, self.loss = values, points, loss
         self._write_back()

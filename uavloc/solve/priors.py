@@ -103,7 +103,7 @@ class Priors:
         self._values, self._corner = values, len(stations) * STATE
         self._parts: list[Floats] = []
         self._named: list[tuple[str, slice]] = []
-        self._count = 0
+        self._count, self._price = 0, 0.0
         self._add_stations(stations, spreads, bounded)
         if spreads.is_lens_known:
             lens = self._corner + np.arange(m.TILT_BIAS)
@@ -123,7 +123,7 @@ class Priors:
 
     def accumulate(self, values: Floats, normals: Normals) -> float:
         """Add the rows to the normal equations, and give their loss."""
-        loss = _accumulate(values, self._columns, self._table, *normals)
+        loss = self._price + _accumulate(values, self._columns, self._table, *normals)
         if self._boundary:
             at, mean, information = self._boundary
             pull = information @ (values[at] - mean)
@@ -250,6 +250,9 @@ class Priors:
         rare = _RARE * worth
         sigmas = np.array(_ODD_SIGMAS) * np.sqrt(2 * rare * self._looseness)
         shown = abs(self._values[odd]) > _ODD  # and then nothing is expected of its size
+        self._price = (
+            rare * np.log1p((_ODD / sigmas[shown]) ** 2).sum()
+        )  # what it cost to get there
         shown[1:] = shown[1:].any()  # a stretch may lie along any axis
         self._add([(odd, 1)], 0, np.where(shown, 0.3, sigmas), _CAUCHY, np.where(shown, 1, rare))
         # In one view a leaning roof cannot be told from a misplaced one.

@@ -12,7 +12,7 @@ from uavloc.runtime.tasks import Task
 from uavloc.solve import model as m
 from uavloc.solve.adjustment import LOOSE, Bundle
 from uavloc.solve.model import SHARED, STATE, Sighting, Station
-from uavloc.solve.priors import Spreads, obliquity
+from uavloc.solve.priors import USUAL_FOCAL_SIGMA, Spreads, obliquity
 from uavloc.solve.resection import resect, slid
 
 Terrain = Callable[[Floats], Floats]
@@ -27,6 +27,7 @@ _LEAST_DESCENT = 0.12  # what lies within 7 degrees of the horizon may be sky
 _SHAPES = ((m.ASPECT, 0.288), (m.ASPECT, -0.288), (m.STRETCH, 0.09), (m.STRETCH, -0.09))
 _SHAPE_LEAD, _SHAPE_HIDES = 1.25, 0.02
 _PIECE, _OVERLAP = 500, 40  # stations; a piece takes about 50 MB to adjust
+_USUAL_ZOOM = np.log(1.2)  # 24 mm, in half diagonals
 _LONE_ROLL = 0.15  # one view cannot show whether its camera is held level
 _ANY_HEIGHT = 100.0
 # What the shared values may drift by in each window, so that no early estimate is kept for good.
@@ -135,19 +136,32 @@ class Reconstruction:
 
         In one oblique view either passes for another lens. Only parallax and turns tell.
         """
-        if obliquity(self.between(self.first, self.last), self.shared) < _SHAPE_HIDES:
-            return
+        yield from self.try_usual_lens()
+        if obliquity(self.between(self.first, self.last), self.shared) > _SHAPE_HIDES:
+            yield from self._restart(_SHAPES, _SHAPE_LEAD)
+
+    def try_usual_lens(self) -> Task[None]:
+        """Start again from a usual focal length, if that told is far from it, and keep the better.
+
+        Under a lens that is far off, the adjustment settles on a squeeze or a slope instead.
+        """
+        focal = _USUAL_ZOOM - self.stations[self.first].told.zoom
+        if abs(focal) > USUAL_FOCAL_SIGMA:
+            yield from self._restart([(m.FOCAL, focal)], 1.0)
+
+    def _restart(self, starts: Sequence[tuple[int, float]], lead: float) -> Task[None]:
+        """From each of these values of a shared unknown. One must lower the loss by `lead`."""
         trials = []
-        for shape in (None, *_SHAPES):
+        for start in (None, *starts):
             stations, shared = deepcopy((self.between(self.first, self.last), self.shared))
-            if shape:
-                shared[: m.TILT_BIAS], shared[shape[0]] = 0, shape[1]
+            if start:
+                shared[: m.TILT_BIAS], shared[start[0]] = 0, start[1]
                 for station in stations:
                     _level(station, shared)
             bundle = Bundle(stations, shared, self.spreads)
             for looseness in (LOOSE, 1):
                 yield bundle.adjust(8, looseness) * _step_work(bundle)
-            trials.append((bundle.loss * (_SHAPE_LEAD if shape else 1), stations, shared))
+            trials.append((bundle.loss * (lead if start else 1), stations, shared))
         _, stations, self.shared = min(trials, key=lambda trial: trial[0])
         self.stations = dict(enumerate(stations, self.first))
         yield self.adjust(self.first, self.last, 1)

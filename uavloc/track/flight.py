@@ -9,9 +9,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from uavloc.errors import InputError
 from uavloc.flights.flight import Flight, open_flight
 from uavloc.flights.frame import Frame
+from uavloc.flights.overrides import WIDEST_FOCAL35_MM
 from uavloc.io.files import fingerprint
 from uavloc.maps.store.map import Map
 from uavloc.runtime.progress import Progress, silent
@@ -79,6 +82,11 @@ def locate_flight(
             steps, loop = _in_sequence(flight, searcher, journal, workers, progress, seconds)
             with _timed(seconds, "adjustment"):
                 fixes, relief, notes = solved(steps, loop, site, settings)
+    if any((fix.recorded.focal35_mm or np.inf) < WIDEST_FOCAL35_MM for fix in fixes):
+        notes.append(
+            f"A focal length under {WIDEST_FOCAL35_MM:g} mm was not used: --focal35 takes the "
+            "35 mm equivalent, not the lens's own."
+        )
     notes, note = [*flight.notes, *notes], searcher.learned.note
     if note and (note != WOULD_HELP or not all(fix.placed for fix in fixes)):
         notes.append(note)

@@ -71,8 +71,8 @@ def cell_middles(size: Size, count: int = _CELLS) -> Floats:
 def fresh_corners(
     image: Image, taken: Floats, hidden: Mask | None
 ) -> tuple[Floats, Floats, Floats]:
-    """The best corner of each cell that has no point yet and those at the centre, how many times as rough as a sharp one
-    its track will be, and the middles of the cells with no corner."""
+    """New points: at the centre, and the best corner of each cell that has no point yet. Then how
+    many times as rough as a sharp one's their tracks will be, and the middles of the bare cells."""
     strength, middles = cv2.cornerMinEigenVal(image, 5), cell_middles(size_of(image))
     if hidden is not None:
         strength[cv2.dilate(hidden.view(np.uint8), np.ones((_WINDOW - 4,) * 2, np.uint8)) > 0] = 0

@@ -27,6 +27,9 @@ from uavloc.verify.reasons import Reason, Refused, sentence
 
 _RESECTION_SIGMAS = (0.05, 0.01, 0.004, 0.003)
 _MIN_POINTS = 5
+_LEAST_DESCENT = math.sin(
+    math.radians(20)
+)  # a flatter centre lies beyond the ground that is solved
 _FIXES_IN_COMMON = 0.6  # the error that neighbouring fixes share, over that of one tie
 _LEANING = 0.17  # a satellite shows all that stands on the ground aside by this share of its height
 _FOCAL_STEP = 1e-3  # lenses this alike are reported as one
@@ -64,7 +67,12 @@ class Reporter:
             poses, seen = self._poses(number, steps, self._unmodelled_m(number, nearest))
             drift_m = RADIUS_95 * (poses.centre_sigma - floor_at(nearest))
             parts.append(poses)
-            refusals += (~(seen & (drift_m <= self.settings.track.max_drift_m))).tolist()
+            near = seen & (drift_m <= self.settings.track.max_drift_m)
+            steep = -m.rotations(poses.states)[:, 2, 2] > _LEAST_DESCENT
+            refusals += [
+                None if ok and down else Reason.TOO_FAR if down else Reason.HORIZON
+                for ok, down in zip(near, steep, strict=True)
+            ]
             marks += [section.fixes.get(number) if step.key else None for step in steps]
         frames = [step.frame for _, steps in groups for step in steps]
         poses = Poses(*map(np.concatenate, zip(*parts, strict=True)))
@@ -73,8 +81,7 @@ class Reporter:
             frames, self._columns(frames, poses), refusals, marks, strict=True
         ):
             if refused or values is None:
-                reason = Reason.TOO_FAR if refused else Reason.OUTSIDE
-                results.append(lost(frame, Refused(reason), self.site))
+                results.append(lost(frame, Refused(refused or Reason.OUTSIDE), self.site))
                 continue
             values |= (
                 {

@@ -26,6 +26,7 @@ _UNMODELLED_SPANS = 0.012
 # Of the way flown without a fix. Real lenses and shutters bias every step alike.
 _DRIFT = 0.012
 _AS_WIDE = 0.8
+_OBLIQUE_COSINE, _NEAR_THE_CENTRE = math.cos(math.radians(20)), 0.12  # in half diagonals
 _MAX_SIGMA_SPANS = 0.2  # a standard error past which a prediction is not worth trying
 
 
@@ -89,7 +90,8 @@ class Section:
             (lambda xy: site.elevation_m(transform(to_grid, xy))) if site.has_terrain else None
         )
         yield 4.0 * len(numbers)
-        return section
+        yield from model.try_usual_lens()
+        return section if any(map(_is_held, model.stations.values())) else None
 
     def extend(self, number: int, sighting: Sighting) -> Task[Place | None]:
         """Add a keyframe at either end. None if its place cannot be carried that far."""
@@ -222,3 +224,10 @@ class Section:
             _, ours, theirs = np.intersect1d(stations[number].ids, match.ids[rows], True, True)
             pairs.append((stations[number], ours, rows[theirs]))
         return pairs
+
+
+def _is_held(station: m.Station) -> bool:
+    """An oblique view that matches only far from its centre may be tilted any amount more."""
+    tied = station.seen[np.isfinite(station.ties[:, 2])]
+    is_oblique = -m.rotations(station.state)[2, 2] < _OBLIQUE_COSINE
+    return bool(len(tied)) and not (is_oblique and np.hypot(*tied.T).min() > _NEAR_THE_CENTRE)
