@@ -68,8 +68,10 @@ class Section:
     ) -> None:
         self.model, self._site, self._levels = model, site, levels
         self.fixes: dict[int, Mark] = {}
-        self.failures: set[int] = set()
+        self._failures: set[int] = set()
         """The keyframes whose predicted place is on the map, and did not match it."""
+        self._partials: set[int] = set()
+        """Those of which only a part matched there: no fix, but on course."""
         self.is_broken = self.is_disputed = self._is_proven = self._is_settled = False
         self._tie(match)
 
@@ -155,17 +157,23 @@ class Section:
         """A check that failed counts against the track only if it should have passed: on the map,
         and with about as much ground in view as at the nearest fix."""
         if isinstance(match, Refused) and match.reason is Reason.PARTIAL:
-            return  # a part did match, where it was expected to
+            self._partials.add(number)
+            return
         nearest = self.model.stations[self.nearest_fix(number)]
         as_wide = place.span > _AS_WIDE * m.span(nearest.state, self.model.shared)
         if as_wide and is_mapped(self._site, place.centre, place.span):
-            self.failures.add(number)
+            self._failures.add(number)
+
+    def last_match(self, direction: int) -> int:
+        """The last (1) or first (-1) keyframe that matched the map, if only in part."""
+        return max(self.fixes.keys() | self._partials, key=lambda number: number * direction)
 
     def beyond(self, direction: int) -> Accepted | Refused:
-        """Whether image motion is to be trusted after the last fix (1) or before the first (-1)."""
-        fix = max(self.fixes, key=lambda number: number * direction)
-        failed = sum((number - fix) * direction > 0 for number in self.failures)
-        return decide(Evidence(places=0, usual_score=self.fixes[fix].usual, failed_checks=failed))
+        """Whether image motion is to be trusted past `last_match`."""
+        end = self.last_match(direction)
+        failed = sum((number - end) * direction > 0 for number in self._failures)
+        usual = self.fixes[self.nearest_fix(end)].usual
+        return decide(Evidence(places=0, usual_score=usual, failed_checks=failed))
 
     def take(self, match: Match, end: int, *, at_once: bool = False) -> float:
         """Tie the match in; the work done. The next window adjusts to it, unless it is wanted
@@ -197,7 +205,8 @@ class Section:
         """Drop all outside these keyframes."""
         self.model.keep(first, last)
         self.fixes = {n: mark for n, mark in self.fixes.items() if first <= n <= last}
-        self.failures = {number for number in self.failures if first <= number <= last}
+        self._failures = {number for number in self._failures if first <= number <= last}
+        self._partials = {number for number in self._partials if first <= number <= last}
 
     def forget(self, before: int) -> None:
         """Drop the stations before this one, but for the last fix, and keep the verdict."""

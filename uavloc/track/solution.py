@@ -121,12 +121,13 @@ def _trimmed(section: Section) -> dict[int, Refused]:
     """Drop the ends that no fix closes and the map speaks against, and give the refusals."""
     model = section.model
     refusals: dict[int, Refused] = {}
+    first, last = section.last_match(-1), section.last_match(1)
     if isinstance(verdict := section.beyond(-1), Refused):
-        refusals |= dict.fromkeys(range(model.first, min(section.fixes)), verdict)
-        section.keep(min(section.fixes), model.last)
+        refusals |= dict.fromkeys(range(model.first, first), verdict)
+        section.keep(first, model.last)
     if isinstance(verdict := section.beyond(1), Refused):
-        refusals |= dict.fromkeys(range(max(section.fixes), model.last + 1), verdict)
-        section.keep(model.first, max(section.fixes))
+        refusals |= dict.fromkeys(range(last, model.last + 1), verdict)
+        section.keep(model.first, last)
         section.is_broken = True
     return refusals
 
