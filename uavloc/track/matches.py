@@ -55,12 +55,14 @@ def world_from_grid(site: Map) -> Floats:
     return np.diag([site.gsd_m, -site.gsd_m, 1.0])
 
 
+def grid_from_world(site: Map) -> Floats:
+    return np.linalg.inv(world_from_grid(site))
+
+
 def is_mapped(site: Map, centre: Floats, span_m: float) -> bool:
     """Whether the map shows most of a footprint."""
     span = span_m / site.gsd_m
-    to_grid = similarity(
-        span / 8, 0, (3.5, 3.5), transform(np.linalg.inv(world_from_grid(site)), centre)
-    )
+    to_grid = similarity(span / 8, 0, (3.5, 3.5), transform(grid_from_world(site), centre))
     return bool(map_as_seen(site, to_grid, (8, 8))[1].mean() > _ON_THE_MAP)
 
 

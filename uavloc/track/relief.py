@@ -12,7 +12,7 @@ from uavloc.maps.store.map import Map
 from uavloc.solve import model as m
 from uavloc.solve.reconstruction import Reconstruction
 from uavloc.track.fix import Fix
-from uavloc.track.matches import world_from_grid
+from uavloc.track.matches import grid_from_world
 
 _MAX_MISS = 0.008  # half diagonals: two pixels of the tracker's
 
@@ -74,7 +74,7 @@ def relief_of(
         return Relief()
 
     def geographic(points: Floats) -> Floats:
-        on_grid = transform(np.linalg.inv(world_from_grid(site)), points[:, :2])
+        on_grid = transform(grid_from_world(site), points[:, :2])
         return np.column_stack([site.grid.to_lat_lon(on_grid), points[:, 2]])
 
     return Relief(

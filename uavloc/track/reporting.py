@@ -19,7 +19,7 @@ from uavloc.solve import model as m
 from uavloc.solve.poses import DETERMINED, Poses, plane_homographies, poses_near
 from uavloc.solve.resection import resect
 from uavloc.track.fix import RADIUS_95, Fix
-from uavloc.track.matches import world_from_grid
+from uavloc.track.matches import grid_from_world
 from uavloc.track.odometry import Step
 from uavloc.track.optics import seen_from_frame, solved_camera
 from uavloc.track.section import Section
@@ -27,9 +27,8 @@ from uavloc.verify.reasons import Reason, Refused, sentence
 
 _RESECTION_SIGMAS = (0.05, 0.01, 0.004, 0.003)
 _MIN_POINTS = 5
-_LEAST_DESCENT = math.sin(
-    math.radians(20)
-)  # a flatter centre lies beyond the ground that is solved
+# A flatter centre lies beyond the ground that is solved.
+_LEAST_DESCENT = math.sin(math.radians(20))
 _FIXES_IN_COMMON = 0.6  # the error that neighbouring fixes share, over that of one tie
 _LEANING = 0.17  # a satellite shows all that stands on the ground aside by this share of its height
 _FOCAL_STEP = 1e-3  # lenses this alike are reported as one
@@ -149,7 +148,7 @@ class Reporter:
     def _columns(self, frames: Sequence[Frame], poses: Poses) -> list[dict[str, Any] | None]:
         """Each frame's values; None for one outside the user's circle."""
         site, shared, states = self.site, self.section.model.shared, poses.states
-        to_grid = np.linalg.inv(world_from_grid(site))
+        to_grid = grid_from_world(site)
         ahead = states[:, : m.Z] + np.column_stack(
             [f(states[:, m.HEADING]) for f in (np.sin, np.cos)]
         )

@@ -17,7 +17,7 @@ from uavloc.solve.initialisation import Sightings, grown
 from uavloc.solve.model import Sighting
 from uavloc.solve.poses import poses_near
 from uavloc.solve.reconstruction import WINDOW, Reconstruction
-from uavloc.track.matches import MIN_TIES, Match, is_mapped, world_from_grid
+from uavloc.track.matches import MIN_TIES, Match, grid_from_world, is_mapped
 from uavloc.verify.decision import PLACES_PER_FOOTPRINT, Accepted, Evidence, decide
 from uavloc.verify.reasons import Reason, Refused
 
@@ -87,7 +87,7 @@ class Section:
         section = cls(model, match, site, levels)
         if sum(np.isfinite(s.ties[:, 2]).sum() for s in model.stations.values()) < MIN_TIES:
             return None  # they lie at the horizon
-        to_grid = np.linalg.inv(world_from_grid(site))
+        to_grid = grid_from_world(site)
         model.anchor(
             (lambda xy: site.elevation_m(transform(to_grid, xy))) if site.has_terrain else None
         )
